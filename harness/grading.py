@@ -1,6 +1,5 @@
 """Grading replies that were made elsewhere: one, many, or a file of them."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ import msgspec
 
 from skipbench import plugins
 from skipbench.contracts.benchmark import Benchmark, Grade, Task
+from skipbench.cores import core_count
 from skipbench.errors import InputError
 from skipbench.jsonl import read_jsonl
 
@@ -96,7 +96,7 @@ def _grade_all(rows: Sequence[tuple[str, Row]], sandbox: str | None) -> list[Gra
         if len(jobs) < 2:
             return _run(jobs)
         # Threads only wait for other processes, so with two a core none of those goes idle.
-        threads = 2 * (os.cpu_count() or 1)
+        threads = 2 * core_count()
         size = 1 if sandboxed else min(MAX_BATCH, len(jobs) // threads + 1)
         pool = ThreadPoolExecutor(threads)
         cleanup.callback(pool.shutdown, cancel_futures=True)

@@ -22,10 +22,11 @@ from pathlib import Path
 from typing import Any
 
 from skipbench.benchmarks.mbpp import MBPP
+from skipbench.cores import core_count
 from skipbench.jsonl import write_jsonl
 from skipbench.sandboxes.docker import DEFAULT_IMAGE
 
-CORES = len(os.sched_getaffinity(0))
+CORES = core_count()
 # Its reference solution alone takes seconds, which would hide the cost of the graders.
 SLOW_TASK = "mbpp/123"
 

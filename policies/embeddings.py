@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from skipbench.contracts.policy import UnavailableError
+from skipbench.cores import core_count
 from skipbench.digest import digest
 
 Vectors = NDArray[np.float32]
@@ -87,7 +88,7 @@ def _encode(texts: list[str]) -> list[Vectors]:
         mean: Vectors = session.run(None, inputs)[0][0].mean(axis=0)
         return mean / np.linalg.norm(mean)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         return list(pool.map(encode_one, texts))
 
 

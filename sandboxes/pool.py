@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 
 from skipbench.contracts.sandbox import Check, Program, Result, Sandbox, Status
+from skipbench.cores import core_count
 from skipbench.errors import InfrastructureError
 from skipbench.sandboxes.worker import Worker, WorkerLostError
 
@@ -18,7 +19,7 @@ class PooledSandbox(Sandbox):
     """Implement `launch`. Workers start on demand, and one that is lost or soiled is replaced."""
 
     def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = core_count()
         self._slots = threading.Semaphore(cores)
         self._lock = threading.Lock()
         self._idle: list[Worker] = []

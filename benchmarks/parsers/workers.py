@@ -14,6 +14,7 @@ import threading
 from contextlib import suppress
 from typing import Literal
 
+from skipbench.cores import core_count
 from skipbench.errors import InfrastructureError
 
 # CPU time and not wall time, so that a busy machine changes no verdict.
@@ -80,7 +81,7 @@ class _Pool:
 
     def reset(self) -> None:
         self._idle: list[_Worker] = []
-        self._slots = threading.Semaphore(os.cpu_count() or 1)
+        self._slots = threading.Semaphore(core_count())
 
     def ask(self, request: bytes) -> bool:
         with self._slots:

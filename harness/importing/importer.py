@@ -1,6 +1,5 @@
 """`import`: a log in, traces out."""
 
-import os
 import pathlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +10,7 @@ from functools import partial
 from typing import get_args
 
 from skipbench.contracts.benchmark import Benchmark, Task
+from skipbench.cores import core_count
 from skipbench.errors import InputError
 from skipbench.importing.calls import Reads, as_calls
 from skipbench.importing.exits import Answer, graded_paths, is_among, with_answers
@@ -129,7 +129,7 @@ def _summary(runs: Sequence[Run], graders: Graders | None, rules: _Rules) -> Sum
         # Threads only help while they wait for a sandbox.
         if benchmark and any(task and task.tests for task in tasks):
             benchmark.prepare()
-            pool = ThreadPoolExecutor(2 * (os.cpu_count() or 1))
+            pool = ThreadPoolExecutor(2 * core_count())
             cleanup.callback(pool.shutdown, cancel_futures=True)
             traces = list(pool.map(convert, usable, tasks))
         else:

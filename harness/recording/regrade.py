@@ -1,12 +1,12 @@
 """`regrade`: today's grader on a recording's text, with no model."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from skipbench.contracts.benchmark import Benchmark, Task
+from skipbench.cores import core_count
 from skipbench.errors import InfrastructureError
 from skipbench.jsonl import write_jsonl
 from skipbench.recording.journal import sole_writer
@@ -45,7 +45,7 @@ def regrade(
             async def update(pair: tuple[form.Trace, Task], grader: Benchmark = grader) -> None:
                 new[pair[0].key] = await _regraded(*pair, grader)
 
-            if failures := run_to_end(work_through("regrading", pairs, update, workers=2 * (os.cpu_count() or 1))):
+            if failures := run_to_end(work_through("regrading", pairs, update, workers=2 * core_count())):
                 raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
             for key, trace in new.items():
                 if trace.benchmark == pairs[0][0].benchmark and trace.recipe:

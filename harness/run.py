@@ -15,7 +15,7 @@ from skipbench.contracts.benchmark import Benchmark, Task
 from skipbench.contracts.choices import Action
 from skipbench.contracts.workflow import Step, Workflow
 from skipbench.errors import InputError
-from skipbench.traces.model import Call, Domain, ToolUse
+from skipbench.traces.model import Call, Domain, ToolUse, base_name
 
 
 class Driver(Protocol):
@@ -129,7 +129,7 @@ class Run:
     async def _leaves_out(self, steps: tuple[Step, ...]) -> bool:
         name, just_acted = steps[0].name, bool(self._taken) and not self._last_call_is_open
         self._close_last_call()
-        if self._jumping_to is None or self._jumping_to == name.partition("#")[0]:
+        if self._jumping_to is None or self._jumping_to == base_name(name):
             self._jumping_to = None
             answered = self._answer is not None
             options = self._workflow.options(name, answered=answered, taken=self._taken, just_acted=just_acted)

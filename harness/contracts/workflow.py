@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from skipbench.contracts.backend import Message
 from skipbench.contracts.benchmark import Task
 from skipbench.contracts.choices import Action
+from skipbench.traces.model import base_name
 
 if TYPE_CHECKING:
     from skipbench.run import Run
@@ -56,7 +57,7 @@ class Workflow:
         """
         options = [Action("exit", step)] if answered and not just_acted else []
         if not taken:
-            role = step.partition("#")[0]
+            role = base_name(step)
             options += [Action("jump", step, name) for name, jump in self.jumps.items() if role in jump.before]
             options += [Action("skip", step)] if role in self.skippable or step in self.skippable else []
         return tuple(sorted(options))

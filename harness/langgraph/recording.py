@@ -75,7 +75,7 @@ class _Recording:
         if len(failures) < len(pending) and not any(call.model for trace in traces for call in trace.calls):
             output.path.unlink()
             raise UnsupportedError("this graph cannot be recorded: it calls no LangChain chat model")
-        ran = {call.step.partition("#")[0] for trace in traces for call in trace.calls}
+        ran = {form.base_name(call.step) for trace in traces for call in trace.calls}
         if ran and (idle := set(self.subject.shape.skippable) - ran):
             note(f"the skippable node {min(idle)} ran in none of the tasks, so nothing is known about skipping it")
         return Recorded(traces, self.replies.tokens, failures)
@@ -105,7 +105,7 @@ class _Recording:
             try:
                 ends.append(await branch.resume())
             except DeadEndError as error:
-                self.dead_ends[f"after a skip of {chance.action.step.partition('#')[0]} {error}"] += 1
+                self.dead_ends[f"after a skip of {form.base_name(chance.action.step)} {error}"] += 1
                 ends.append(_charged_in_full(await branch.progress(), ends[0]))
         return ends
 

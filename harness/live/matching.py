@@ -11,6 +11,7 @@ from skipbench.gate.policy_file import Origin
 from skipbench.recording.calling import workflow_hash
 from skipbench.recording.rerun import ChangedWorkflowError, rerun
 from skipbench.tasks import tasks_by_id
+from skipbench.traces.model import base_name
 
 MAX_NARROWINGS = 1_024
 
@@ -51,7 +52,7 @@ async def changed_prompts(workflow: Workflow, benchmark: Benchmark, origin: Orig
 
 def _narrowings(workflow: Workflow, origin: Origin) -> Iterator[Workflow]:
     skipped = {action.step for offer in origin.offers for action in offer.options if action.kind == "skip"}
-    skipped |= {step.partition("#")[0] for step in skipped}
+    skipped |= {base_name(step) for step in skipped}
     unused = [step for step in workflow.skippable if step not in skipped]
     subsets = chain.from_iterable(combinations(unused, size) for size in range(len(unused) + 1))
     for dropped in chain([unused], islice(subsets, MAX_NARROWINGS)):

@@ -15,6 +15,7 @@ from skipbench.contracts.workflow import Step
 from skipbench.digest import digest
 from skipbench.errors import InputError
 from skipbench.recording.budget import Budget, Meter
+from skipbench.traces.model import base_name
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Models:
         return {"model": self.main.model} | own | self.main.identity() | others
 
     def serving(self, step: str) -> Backend:
-        return self._by_step.get(step.partition("#")[0], self.main)
+        return self._by_step.get(base_name(step), self.main)
 
     async def complete(self, backend: Backend, request: Request, key: str) -> Completion:
         """`key` tells this sample from every other of the same prompt."""

@@ -77,6 +77,11 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.finish_reason == "length"
 
 
+def base_name(step: str) -> str:
+    """`step` without the number of its repeat: `critic` for `critic#2`."""
+    return step.partition("#")[0]
+
+
 def answering_call(calls: Sequence[Call], named: str | None) -> Call | None:
     """The call that holds the answer: that of the step `named`, or with no name the latest that has one."""
     return next((call for call in reversed(calls) if (call.step == named if named else call.answer is not None)), None)

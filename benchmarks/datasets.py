@@ -1,17 +1,20 @@
 """A benchmark's rows, from the Hugging Face Hub or from the folder in `SKIPBENCH_DATA`."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from skipbench.caches import is_read_only
 from skipbench.errors import InfrastructureError, InputError
 from skipbench.jsonl import read_jsonl
 
 Row = dict[str, Any]
 _ROW = msgspec.json.Decoder(Row)
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 def load_rows(
@@ -56,8 +59,18 @@ def _hub_rows(
 ) -> list[Row]:
     import datasets
 
+    cache = Path(datasets.config.HF_DATASETS_CACHE).expanduser()
+    commit = revision if _COMMIT.fullmatch(revision or "") else None
     try:
-        table = datasets.load_dataset(repository, config, split=split, revision=revision)
+        if is_read_only(cache):
+            files = _cached_files(cache, repository, config, split, commit)
+            table = datasets.concatenate_datasets([datasets.Dataset.from_file(str(file)) for file in files])
+        else:
+            table = datasets.load_dataset(repository, config, split=split, revision=revision)
+        # Cut off from the Hub, `datasets` takes its latest copy of any revision, in which task ids may have moved.
+        for folder in (Path(file["filename"]).parent.name for file in table.cache_files):
+            if commit and folder != commit and _COMMIT.fullmatch(folder):
+                raise FileNotFoundError(f"it cannot be reached, and the cache's copy is of {folder}, not {commit}")
     except ValueError as error:
         raise InputError(f"{repository}: {error}") from error
     except Exception as error:  # The Hub's clients share no base class for their failures.
@@ -66,6 +79,22 @@ def _hub_rows(
             f"To work offline, set SKIPBENCH_DATA to a folder that holds {local_name}.jsonl.gz"
         ) from error
     return [_checked(row, columns, f"{repository} ({split})") for row in table.to_list()]
+
+
+def _cached_files(cache: Path, repository: str, config: str | None, split: str, commit: str | None) -> list[Path]:
+    """The Arrow files of a split, as `load_dataset` left them. It cannot read them itself without writing a lock."""
+    from datasets.naming import camelcase_to_snakecase
+
+    owner, _, name = repository.rpartition("/")
+    name = camelcase_to_snakecase(name)
+    found = cache.glob(f"{owner}___{name}/{config or '*'}/*/{commit or '*'}")
+    copies = [copy for copy in found if _COMMIT.fullmatch(copy.name)]
+    # With several configurations, only the Hub knows which is the default.
+    if len({copy.parent.parent for copy in copies}) == 1:
+        latest = max(copies, key=lambda copy: copy.stat().st_mtime)
+        if files := [*latest.glob(f"{name}-{split}.arrow"), *latest.glob(f"{name}-{split}-*-of-*.arrow")]:
+            return sorted(files)
+    raise FileNotFoundError(f"the cache {cache} is read-only and lacks the split {split}; HF_HOME names another")
 
 
 def _checked(row: Row, columns: Sequence[str], place: str) -> Row:

@@ -61,7 +61,7 @@ class Endpoint:
                 if wait and wait > MAX_RETRY_AFTER_SECONDS:
                     raise self._error(server, f"it asks for a pause of {wait:,.0f} s; {cause}")
                 error = self._error(server, cause, of_one_request=status in _FAULT_OF_ONE_REQUEST)
-                if status not in _PASSING or b"insufficient_quota" in reply:
+                if status not in _PASSING or b"insufficient_quota" in reply or headers.get("X-Should-Retry") == "false":
                     break
             if attempt >= self._retries:
                 break

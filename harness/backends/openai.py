@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from skipbench.backends.endpoint import Endpoint
+from skipbench.backends.logprobs import by_text
 from skipbench.backends.routing import turn_of
 from skipbench.contracts.backend import Backend, Completion, Request
 from skipbench.digest import digest
@@ -19,6 +20,8 @@ OPENAI_URL = "https://api.openai.com/v1"
 UNREADABLE_REPLY_ATTEMPTS = 3
 # Usage beyond this is a server's mistake.
 MAX_USAGE = 10**9
+# What OpenAI and vLLM send for a token whose log-probability they do not have. One would swamp a mean.
+UNKNOWN_LOGPROB = -9999
 
 _HEADER_VARIABLES = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -35,13 +38,14 @@ class _Logprobs(msgspec.Struct):
 
 class _Message(msgspec.Struct):
     content: str | None = None
+    refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
     @property
     def text(self) -> str:
         reasoning = self.reasoning or self.reasoning_content
-        return (f"<think>{reasoning}</think>" if reasoning else "") + (self.content or "")
+        return (f"<think>{reasoning}</think>" if reasoning else "") + (self.content or self.refusal or "")
 
 
 class _Choice(msgspec.Struct):
@@ -111,14 +115,15 @@ class OpenAIBackend(Backend):
             choices += replies[-1].choices
         counts = [_counts(request, reply) for reply in replies]
         tokens = (choices[0].logprobs and choices[0].logprobs.content) or []
+        known = [token.logprob for token in tokens if token.logprob > UNKNOWN_LOGPROB]
         return Completion(
             texts=tuple(choice.message.text for choice in choices),
             prompt_tokens=sum(prompt for prompt, _, _ in counts),
             completion_tokens=sum(completion for _, completion, _ in counts),
             finish_reason=choices[0].finish_reason,
             estimated=any(estimated for _, _, estimated in counts),
-            logprob=fmean(token.logprob for token in tokens) if tokens else None,
-            first_token={top.token: top.logprob for token in tokens[:1] for top in token.top_logprobs or ()},
+            logprob=fmean(known) if known else None,
+            first_token=by_text((top.token, top.logprob) for token in tokens[:1] for top in token.top_logprobs or ()),
             latency=time.perf_counter() - started,
         )
 

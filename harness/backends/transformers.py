@@ -2,14 +2,16 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from msgspec.structs import replace
 
-from skipbench.backends.local import chat_token_ids, extra_module
+from skipbench.backends.local import chat_token_ids, extra_module, pretrained
+from skipbench.backends.logprobs import by_text
 from skipbench.contracts.backend import Backend, Completion, Request
 from skipbench.errors import InfrastructureError, TaskFailedError
 
@@ -21,7 +23,9 @@ GATHER_SECONDS = 0.02
 class _Waiting:
     request: Request
     prompt: list[int]
-    reply: "asyncio.Future[Completion]"
+    reply: Completion | Exception | None = None
+    served: asyncio.Event = field(default_factory=asyncio.Event)
+    turn: "asyncio.Future[None] | None" = None
 
     @property
     def kind(self) -> Request:
@@ -47,16 +51,19 @@ class TransformersBackend(Backend):
 
     async def complete(self, request: Request) -> Completion:
         tokenizer, network = self._loaded
-        mine = _Waiting(request, chat_token_ids(tokenizer, request), asyncio.get_running_loop().create_future())
+        mine = _Waiting(request, chat_token_ids(tokenizer, request))
         if len(mine.prompt) + request.max_tokens > getattr(network.config, "max_position_embeddings", float("inf")):
             raise TaskFailedError(f"a prompt of {len(mine.prompt)} tokens leaves too little room for the reply")
         self._waiting.append(mine)
-        turn = asyncio.ensure_future(self._serve(mine))
+        # A batch serves others too, so the turn goes on if this caller gives up.
+        mine.turn = asyncio.ensure_future(self._serve(mine))
         try:
-            return await mine.reply
-        except asyncio.CancelledError:
-            turn.cancel()
-            raise
+            await mine.served.wait()
+        finally:
+            self._waiting = [other for other in self._waiting if other is not mine]
+        if isinstance(mine.reply, Completion):
+            return mine.reply
+        raise InfrastructureError(f"transformers failed: {mine.reply}") from mine.reply
 
     async def _serve(self, oldest: _Waiting) -> None:
         """Unless an earlier batch took it along, generate `oldest` with the requests nearest to it in length."""
@@ -68,26 +75,21 @@ class TransformersBackend(Backend):
             alike.sort(key=lambda other: (other is not oldest, abs(len(other.prompt) - len(oldest.prompt))))
             batch = alike[: max(1, self._batch_size // oldest.request.samples)]
             self._waiting = [other for other in self._waiting if other not in batch]
+            replies: Sequence[Completion | Exception]
             try:
-                completions = await asyncio.to_thread(self._generate, oldest.request, [one.prompt for one in batch])
+                replies = await asyncio.to_thread(self._generate, oldest.request, [one.prompt for one in batch])
             except Exception as error:
-                for one in batch:
-                    one.reply.set_exception(InfrastructureError(f"transformers failed: {error}"))
-                return
-            for one, completion in zip(batch, completions, strict=True):
-                one.reply.set_result(completion)
+                replies = [error] * len(batch)
+            for at, one in enumerate(batch):
+                one.reply = replies[at]
+                one.served.set()
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         """The tokenizer and network, loaded on first use so that a finished or refused recording never waits."""
         library = self._transformers
-        try:
-            tokenizer = library.AutoTokenizer.from_pretrained(self.model, revision=self._revision, padding_side="left")
-            network = library.AutoModelForCausalLM.from_pretrained(
-                self.model, revision=self._revision, dtype=self._dtype
-            )
-        except (OSError, ValueError) as error:
-            raise InfrastructureError(f"transformers could not load {self.model}: {error}") from error
+        tokenizer = pretrained(library.AutoTokenizer, self.model, revision=self._revision, padding_side="left")
+        network = pretrained(library.AutoModelForCausalLM, self.model, revision=self._revision, dtype=self._dtype)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return tokenizer, network.to(self._device).eval()
 
@@ -126,7 +128,7 @@ class TransformersBackend(Backend):
                     sum(lengths),
                     reasons[0],
                     logprob=fmean(float(step[generated[row][at]]) for at, step in enumerate(steps)) if steps else None,
-                    first_token={tokenizer.decode(token): float(logprob) for logprob, token in top},
+                    first_token=by_text((tokenizer.decode(token), float(logprob)) for logprob, token in top),
                     latency=time.perf_counter() - started,
                 )
             )

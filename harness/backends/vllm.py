@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from skipbench.backends.local import chat_token_ids, extra_module
+from skipbench.backends.logprobs import by_text
 from skipbench.contracts.backend import Backend, Completion, Request
 from skipbench.errors import InfrastructureError, InputError, TaskFailedError
 
@@ -37,21 +38,24 @@ class VLLMBackend(Backend):
         prompt = chat_token_ids(engine.tokenizer, request)
         if len(prompt) + request.max_tokens > engine.model_config.max_model_len:
             raise TaskFailedError(f"a prompt of {len(prompt)} tokens leaves too little room for the reply")
-        sampling = self._vllm.SamplingParams(
-            n=request.samples,
-            temperature=request.temperature,
-            max_tokens=request.max_tokens,
-            stop=list(request.stop),
-            seed=request.seed,
-            logprobs=request.top_first_tokens if request.logprobs or request.top_first_tokens else None,
-            output_kind=self._vllm.sampling_params.RequestOutputKind.FINAL_ONLY,
-        )
         try:
+            sampling = self._vllm.SamplingParams(
+                n=request.samples,
+                temperature=request.temperature,
+                max_tokens=request.max_tokens,
+                stop=list(request.stop),
+                seed=request.seed,
+                logprobs=request.top_first_tokens if request.logprobs or request.top_first_tokens else None,
+                output_kind=self._vllm.sampling_params.RequestOutputKind.FINAL_ONLY,
+            )
             results = [
                 r async for r in engine.generate({"prompt_token_ids": prompt}, sampling, next(self._request_ids))
             ]
         except Exception as error:
-            raise InfrastructureError(f"vLLM failed: {type(error).__name__}: {error}") from error
+            # The engine wraps the fault of one request in an error that has no message.
+            cause = error if str(error) else error.__cause__ or error
+            kind = InfrastructureError if engine.errored else TaskFailedError
+            raise kind(f"vLLM failed: {type(cause).__name__}: {cause}") from error
         outputs = results[-1].outputs
         # The engine reports these as ordinary results, with whatever text there was by then.
         if broken := {output.finish_reason for output in outputs} & {"abort", "error"}:
@@ -64,7 +68,7 @@ class VLLMBackend(Backend):
             completion_tokens=sum(len(output.token_ids) for output in outputs),
             finish_reason=first.finish_reason,
             logprob=first.cumulative_logprob / len(first.token_ids) if request.logprobs else None,
-            first_token={token.decoded_token: token.logprob for token in likeliest},
+            first_token=by_text((token.decoded_token, token.logprob) for token in likeliest),
         )
 
     async def close(self) -> None:

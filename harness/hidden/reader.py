@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skipbench.backends.local import chat_token_ids, extra_module
+from skipbench.backends.local import chat_token_ids, extra_module, pretrained
 from skipbench.contracts.backend import Request
 from skipbench.contracts.workflow import Step
 from skipbench.errors import InfrastructureError, InputError
@@ -28,12 +28,9 @@ class Reader:
     def __init__(self, model: str, dtype: str = "auto") -> None:
         self._torch = extra_module("torch", extra="transformers")
         self._library = library = extra_module("transformers", extra="transformers")
-        try:
-            # The name may come from a trace file, which must not be able to choose code to run.
-            self._tokenizer = library.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-            network = library.AutoModel.from_pretrained(model, dtype=dtype, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise InfrastructureError(f"transformers could not load {model}: {error}") from error
+        # The name may come from a trace file, which must not be able to choose code to run.
+        self._tokenizer = pretrained(library.AutoTokenizer, model, trust_remote_code=False)
+        network = pretrained(library.AutoModel, model, dtype=dtype, trust_remote_code=False)
         self._network = network.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
         self.depth: int = network.config.get_text_config().num_hidden_layers
         lists = (part for part in network.modules() if isinstance(part, self._torch.nn.ModuleList))

@@ -22,10 +22,11 @@ SPLITS = [
 
 
 @pytest.fixture
-def hub(monkeypatch):
+def hub(monkeypatch, tmp_path):
     """Stands in for the `datasets` package, with the `load_dataset` that it is given."""
     monkeypatch.delenv("SKIPBENCH_DATA", raising=False)
-    return lambda load: monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=load))
+    config = SimpleNamespace(HF_DATASETS_CACHE=tmp_path)
+    return lambda load: monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=load, config=config))
 
 
 @pytest.mark.parametrize(("benchmark_type", "split", "count"), SPLITS)
@@ -85,7 +86,8 @@ def test_local_files(tmp_path, monkeypatch):
 def test_the_hubs_subjects_are_joined_at_a_pinned_revision(hub):
     def load(repository, config, *, split, revision):
         assert (repository, split, len(revision)) == ("EleutherAI/hendrycks_math", "train", 40)
-        return SimpleNamespace(to_list=lambda: [{"problem": config, "solution": r"\boxed{1}", "type": config}])
+        rows = [{"problem": config, "solution": r"\boxed{1}", "type": config}]
+        return SimpleNamespace(to_list=lambda: rows, cache_files=[])
 
     hub(load)
     assert [task.text for task in MATH(split="train").tasks()] == list(SUBJECTS)

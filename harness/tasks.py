@@ -46,6 +46,11 @@ def tasks_by_id(name: str, benchmark: Benchmark) -> dict[str, Task]:
     return tasks
 
 
+def gold_hash(task: Task) -> str:
+    """What `Trace.gold_hash` holds. The text is in it, so that no gold can be guessed from a withheld trace."""
+    return digest(task.text, task.gold, task.choices, task.tests, task.setup, task.reference)
+
+
 def with_benchmarks(
     traces: Iterable[Trace], *, benchmark: str | Benchmark | None = None, sandbox: str | None = None
 ) -> Iterator[tuple[Benchmark, list[tuple[Trace, Task]]]]:
@@ -69,8 +74,11 @@ def _check_available(name: str) -> None:
     if file and not file[2] and Path(name).name == name:
         if not Path(name).is_file():
             raise InputError(f"the tasks of {name} are needed; run this in its folder, or give `regrade` --benchmark")
-    elif name.lower() not in plugins.installed("benchmarks"):
-        raise InputError(f"the tasks of {name} are needed, but that benchmark is not installed")
+        return
+    try:
+        plugins.load_installed("benchmarks", name)
+    except InputError as error:
+        raise InputError(f"the tasks of {name} are needed, but {error}") from None
 
 
 def _task_of(trace: Trace, tasks: dict[str, Task]) -> Task:

@@ -135,7 +135,7 @@ def _workflow_of(trace: Trace, origin: Origin) -> Workflow:
 
 def _model_of(traces: Sequence[Trace]) -> str:
     """The main model, which also reads the steps that another served."""
-    models = {str(trace.recipe.sampling.get("model", trace.model)) if trace.recipe else trace.model for trace in traces}
+    models = {trace.main_model for trace in traces}
     if len(models) > 1:
         raise InputError(f"the traces are of {len(models)} models; give each a file, or name one with `--model`")
     return models.pop()

@@ -16,9 +16,10 @@ from skipbench.recording.budget import Budget
 from skipbench.recording.journal import sole_writer
 from skipbench.recording.marking import Once
 from skipbench.recording.models import Model, Models, Sampling
-from skipbench.recording.output import Output
+from skipbench.recording.output import Key, Output
 from skipbench.recording.pool import run_to_end, work_through
 from skipbench.recording.replies import Replies
+from skipbench.terminal import note
 from skipbench.traces.model import Consult, Trace
 from skipbench.traces.points import point_at
 from skipbench.traces.store import FileName, read_traces
@@ -52,7 +53,7 @@ def consult(
             stack.push_async_callback(models.close)
             replies = Replies(models, path, "consults")
             try:
-                texts = {trace.task_id: trace.task or "" for trace in traces}
+                texts = {trace.key: trace.task or "" for trace in traces}
                 failures = await fill_consults(output, questions, replies, texts, concurrency)
             finally:
                 output.rewrite()
@@ -71,15 +72,15 @@ def questions_of(policies: Sequence[str]) -> list[Question]:
 
 
 async def fill_consults(
-    output: Output, questions: Sequence[Question], replies: Replies, texts: Mapping[str, str], workers: int
+    output: Output, questions: Sequence[Question], replies: Replies, texts: Mapping[Key, str], workers: int
 ) -> list[TaskFailedError]:
-    """Bring every trace of `output` up to date with `questions`. `texts` are the tasks by id."""
+    """Bring every trace of `output` up to date with `questions`. `texts` has each trace's task."""
 
     async def fill(trace: Trace) -> None:
         async def ask(request: Request, name: str) -> Completion:
             return await replies.get(replies.models.main, request, trace.task_id, trace.rollout, name)
 
-        filled = await with_consults(restore(trace, texts[trace.task_id]), questions, ask)
+        filled = await with_consults(restore(trace, texts[trace.key]), questions, ask)
         output.traces[trace.key] = withhold(filled) if trace.task is None else filled
 
     traces = [trace for trace in output.traces.values() if questions and not trace.failed]
@@ -122,12 +123,17 @@ async def with_consults(
 
 
 def _installed_questions() -> list[Question]:
-    names = sorted(plugins.installed("policies"))
-    return questions_of([name for name in names if plugins.load("policies", name).question])
+    asking = []
+    for name in sorted(plugins.installed("policies")):
+        try:
+            asking += [name] if getattr(plugins.load("policies", name), "question", None) else []
+        except InputError as error:
+            note(f"passed over: {error}")
+    return questions_of(asking)
 
 
 def _model_of(path: Path, traces: Sequence[Trace], reach: Model) -> str:
-    names = {trace.recipe.sampling.get("model", trace.model) if trace.recipe else trace.model for trace in traces}
+    names = {trace.main_model for trace in traces}
     if len(names | {reach.name} - {""}) > 1:
         raise InputError(f"{path}: questions must go to the one model that made the traces: {', '.join(sorted(names))}")
-    return str(names.pop())
+    return names.pop()

@@ -1,13 +1,14 @@
 """Append-only files that survive `kill -9`, and the lock that keeps a second writer out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
+from skipbench.atomic import is_stream
 from skipbench.errors import InfrastructureError, InputError, TaskFailedError
 from skipbench.jsonl import MAX_LINE_CHARS, encode_line, read_jsonl
 
@@ -21,7 +22,11 @@ def beside(path: Path, suffix: str) -> Path:
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Hold `path` against other skipbench processes. The lock dies with its process."""
-    lock = FileLock(beside(path.resolve(), "lock"), blocking=False)
+    if is_stream(path):
+        yield
+        return
+    file = beside(path.resolve(), "lock")
+    lock = FileLock(file, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -31,6 +36,9 @@ def sole_writer(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        # Only while it is held: filelock then refuses a writer that had opened the file just before.
+        with suppress(OSError):
+            file.unlink()
         lock.release()
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from skipbench.errors import InputError
-from skipbench.jsonl import is_gzip, read_jsonl, write_jsonl
+import msgspec
+
+from skipbench.errors import InputError, TaskFailedError
+from skipbench.jsonl import encode_line, is_gzip, read_jsonl, write_jsonl
 from skipbench.recording import journal
 from skipbench.traces.model import Trace
 from skipbench.traces.store import decode_trace
@@ -19,8 +21,15 @@ class Output:
         self.path = path
         self._journal = _journal_of(path)
         self.traces = stored_traces(path, journal.recover)
+        # Other commands read only the file itself, and this run may yet be refused.
+        if self._journal != path and self._journal.exists():
+            self.rewrite()
 
     def add(self, trace: Trace) -> None:
+        try:
+            decode_trace(encode_line(trace))
+        except (msgspec.DecodeError, InputError) as error:
+            raise TaskFailedError(f"its trace could not be read back, so it is not stored: {error}") from None
         journal.append(self._journal, trace)
         self.traces[trace.key] = trace
 

@@ -1,14 +1,15 @@
 """`project`: what a recording would spend, worked out with no call and no write."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import closing
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from skipbench.contracts.backend import Completion, Request
+from skipbench.contracts.backend import Backend, Completion, Request
 from skipbench.contracts.benchmark import Benchmark, Grade, Task
 from skipbench.contracts.policy import Question
 from skipbench.contracts.workflow import Step, Workflow
@@ -73,15 +74,17 @@ def project(
     plan: Plan = Plan(),  # noqa: B008
     sampling: Sampling = Sampling(),  # noqa: B008
 ) -> Projection:
-    """What `record` would spend with the same arguments. It refuses what `record` would refuse to resume."""
+    """What `record` would spend with the same arguments.
+
+    It refuses what `record` would refuse to resume, except for a back end's settings: none is opened, so no address,
+    key or extra is needed.
+    """
     name, opened, flow = Subject(benchmark, workflow, plan.split, plan.subset, None, plan.never_skip).open()
 
     async def run() -> Projection:
-        async with AsyncExitStack() as stack:
-            stack.callback(opened.close)
-            models = Models(model, sampling, 1)
-            stack.push_async_callback(models.close)
+        with closing(opened):
             tasks, held = tasks_by_id(name, opened), stored_traces(Path(output))
+            models = _unopened(model, sampling, held.values())
             blank = blank_trace(name, opened, flow, models)
             await check_resumable(Path(output), list(held.values()), blank, flow, opened, tasks)
             finished = [restore(trace, tasks[trace.task_id].text) for trace in held.values() if not trace.failed]
@@ -94,6 +97,28 @@ def project(
             return Projection(len(pending), calls * scale, consults, len(finished))
 
     return run_to_end(run())
+
+
+class _Unopened(Backend):
+    """Stands for a back end whose `settings` are taken on trust."""
+
+    def __init__(self, model: Model, settings: dict[str, Any]) -> None:
+        super().__init__(model.backend.model if isinstance(model.backend, Backend) else model.name)
+        self._settings = settings
+
+    async def complete(self, request: Request) -> Completion:
+        return _longest_reply(request, self.model)
+
+    def identity(self) -> dict[str, Any]:
+        return self._settings
+
+
+def _unopened(model: Model, sampling: Sampling, held: Iterable[Trace]) -> Models:
+    """Models with the back ends' settings that `held` was recorded with."""
+    recorded = next((trace.recipe.sampling for trace in held if trace.recipe), {})
+    settings = {name: value for name, value in recorded.items() if name not in ("model", *vars(sampling))}
+    others = {step: Model(other.name, backend=_Unopened(other, {})) for step, other in sampling.step_models.items()}
+    return Models(Model(model.name, backend=_Unopened(model, settings)), with_fields(sampling, step_models=others), 1)
 
 
 async def _rehearsal(blank: Trace, workflow: Workflow, benchmark: Benchmark, task: Task, sampling: Sampling) -> Trace:

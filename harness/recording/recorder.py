@@ -26,7 +26,8 @@ from skipbench.recording.ray_worker import versions
 from skipbench.recording.replies import Replies
 from skipbench.recording.resume import check_resumable
 from skipbench.recording.subject import Subject
-from skipbench.tasks import tasks_by_id
+from skipbench.tasks import gold_hash, tasks_by_id
+from skipbench.terminal import note
 from skipbench.traces import model as form
 from skipbench.traces.store import FileName
 from skipbench.traces.withhold import withhold
@@ -124,13 +125,16 @@ class _Recording:
                 failures += await work_through(
                     "recording", pending, add, workers=workers, tokens=lambda: self.models.tokens
                 )
-            texts = {task.id: task.text for task in self.tasks.values()}
+            texts = {key: self.tasks[trace.task_id].text for key, trace in output.traces.items()}
             failures += await fill_consults(output, questions, self.replies, texts, workers)
         finally:
             output.rewrite()
         traces = [output.traces[key] for key in sorted(output.traces)]
         if not failures:
             self.replies.discard(traces)
+        ran = {form.base_name(call.step) for trace in traces for call in trace.calls}
+        if ran and (idle := self.models.sampling.step_models.keys() - ran):
+            note(f"no step named {min(idle)} ran, so its model served nothing; the steps are: {', '.join(sorted(ran))}")
         return Recorded(traces, self.models.tokens, failures, self.models.meter.spent)
 
     async def _add(self, work: _Work, key: Key) -> None:
@@ -179,4 +183,4 @@ def blank_trace(name: str, benchmark: Benchmark, workflow: Workflow, models: Mod
 
 def trace_of(blank: form.Trace, task: Task, **fields: object) -> form.Trace:
     about = {"task": task.text, "task_hash": digest(task.text), "tier": task.tier, "source": task.source}
-    return msgspec.structs.replace(blank, task_id=task.id, **about, **fields)
+    return msgspec.structs.replace(blank, task_id=task.id, gold_hash=gold_hash(task), **about, **fields)

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from skipbench.contracts.benchmark import Benchmark, Task
 from skipbench.cores import core_count
-from skipbench.errors import InfrastructureError
+from skipbench.errors import InfrastructureError, InputError
 from skipbench.jsonl import write_jsonl
 from skipbench.recording.journal import sole_writer
 from skipbench.recording.marking import Marker
 from skipbench.recording.pool import run_to_end, work_through
-from skipbench.tasks import with_benchmarks
+from skipbench.tasks import gold_hash, with_benchmarks
 from skipbench.traces import model as form
 from skipbench.traces.store import FileName, read_traces
 from skipbench.traces.withhold import restore, withhold
@@ -30,7 +30,7 @@ class Regraded:
 def regrade(
     file: FileName, output: FileName, *, benchmark: str | Benchmark | None = None, sandbox: str | None = None
 ) -> Regraded:
-    """Write `file` to `output`, which may be the same, with fresh signals and rewards.
+    """Write `file` to `output`, which may be the same, with fresh signals, rewards and tiers.
 
     Which reply each path ended on is part of the recording and stays. `benchmark` stands in for the one that the
     traces name.
@@ -47,8 +47,9 @@ def regrade(
 
             if failures := run_to_end(work_through("regrading", pairs, update, workers=2 * core_count())):
                 raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
+            settings = {trace.setting for trace, _ in pairs}
             for key, trace in new.items():
-                if trace.benchmark == pairs[0][0].benchmark and trace.recipe:
+                if trace.setting in settings and trace.recipe:
                     new[key] = replace(trace, recipe=replace(trace.recipe, grader=grader.version))
         write_jsonl(Path(output), new.values())
     changed = [trace.task_id for trace in old if _rewards(trace) != _rewards(new[trace.key])]
@@ -57,6 +58,9 @@ def regrade(
 
 async def _regraded(stored: form.Trace, task: Task, benchmark: Benchmark) -> form.Trace:
     trace, marker = restore(stored, task.text), Marker(benchmark, task)
+    names_answers = any("answer" in call.signals for call in trace.calls)
+    if not (trace.recipe or names_answers or trace.full.answer_from or trace.full.response):
+        raise InputError(f"the trace of task {task.id} does not say which replies are answers, so it cannot be graded")
     calls = []
     for call in trace.calls:
         others = {name: value for name, value in call.signals.items() if name not in _GRADER_SIGNALS}
@@ -65,10 +69,13 @@ async def _regraded(stored: form.Trace, task: Task, benchmark: Benchmark) -> for
     paths = []
     for path in trace.paths:
         made = [calls[index] for index in path.calls]
-        reply = form.answering_call(made, path.answer_from) if path.response is None else path.response
-        grade = await marker.grade(reply, made)
+        # A recorded path that names no reply ended without an answer. Elsewhere the latest answer is meant.
+        named = form.answering_call(made, path.answer_from) if path.answer_from or not trace.recipe else None
+        grade = await marker.grade(named if path.response is None else path.response, made)
         paths.append(replace(path, reward=grade.reward, outcome=grade.outcome))
-    trace = replace(trace, calls=tuple(calls), paths=tuple(paths))
+    trace = replace(
+        trace, calls=tuple(calls), paths=tuple(paths), tier=task.tier or trace.tier, gold_hash=gold_hash(task)
+    )
     return withhold(trace) if stored.task is None else trace
 
 

@@ -1,6 +1,7 @@
 """Regaining a trace's prompts, which it does not hold, by running its workflow again on the recorded replies."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,10 @@ class ChangedWorkflowError(InputError):
     """The workflow no longer asks what it did. The message completes "the trace was recorded ..."."""
 
 
+class _Replayed(BaseException):
+    """Unwinds a workflow that has had all that the trace holds. Not an `Exception`, so its own handlers let it pass."""
+
+
 async def rerun(trace: Trace, workflow: Workflow, benchmark: Benchmark, task: Task) -> dict[int, Step]:
     """What each call asked, by its index in `trace.calls`, checked against its hash. No model or tool runs."""
     whole = restore(trace, task.text)
@@ -28,7 +33,8 @@ async def rerun(trace: Trace, workflow: Workflow, benchmark: Benchmark, task: Ta
         indices = whole.paths[path].calls
         calls = [whole.calls[index] for index in indices]
         replayer = _Replayer(taken, calls, [use for call in calls for use in call.tools], [])
-        await Run(workflow, benchmark, replayer).execute(task)
+        with suppress(_Replayed):
+            await Run(workflow, benchmark, replayer).execute(task)
         if replayer.calls:
             raise ChangedWorkflowError(f"with the step {replayer.calls[0].step}, which no longer runs")
         asked.update(zip(indices, replayer.asked, strict=True))
@@ -56,4 +62,6 @@ class _Replayer:
 
     async def tool(self, run: Run, use: ToolUse, invoke: Callable[[], Awaitable[Any]], *, writes: bool) -> Any:
         # Tools between a skip and the end of a run have no call to be stored with.
+        if not (self.tools or self.calls):
+            raise _Replayed
         return self.tools.pop(0).result if self.tools else None

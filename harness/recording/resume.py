@@ -11,6 +11,7 @@ from skipbench.contracts.workflow import Workflow
 from skipbench.digest import digest
 from skipbench.errors import InputError
 from skipbench.recording.rerun import ChangedWorkflowError, rerun
+from skipbench.tasks import gold_hash
 from skipbench.traces.model import Trace
 
 # Enough to meet a workflow's rare prompts, few enough to resume at once.
@@ -44,6 +45,15 @@ def check_same_making(file: Path, traces: Sequence[Trace], blank: Trace, tasks: 
             raise _refusal(file, "with " + "; ".join(changed))
         if trace.task_id not in tasks or digest(tasks[trace.task_id].text) != trace.task_hash:
             raise _refusal(file, f"on another text of task {trace.task_id}")
+    if stale := [trace.task_id for trace in traces if _is_stale(trace, tasks[trace.task_id])]:
+        raise InputError(
+            f"{file}: the gold, tests or tier of {len(set(stale)):,} recorded tasks have changed, such as {stale[0]}. "
+            f"Bring them up to date with `skipbench regrade {file} -o {file}`, then run this again"
+        )
+
+
+def _is_stale(trace: Trace, task: Task) -> bool:
+    return not trace.failed and (trace.gold_hash not in (None, gold_hash(task)) or task.tier not in (None, trace.tier))
 
 
 def _made_with(trace: Trace) -> dict[str, Any]:

@@ -162,10 +162,17 @@ class Trace(Struct, frozen=True, omit_defaults=True, gc=False):
     recipe: Recipe | None = None
     error: str | None = None
     """Why the task could not be finished."""
+    gold_hash: str | None = None
+    """Of what the task was graded against, so that a corrected gold is noticed."""
 
     @property
     def setting(self) -> str:
         return f"{self.benchmark}/{self.workflow}/{self.model}"
+
+    @property
+    def main_model(self) -> str:
+        """`model` without those that serve single steps."""
+        return str(self.recipe.sampling.get("model", self.model)) if self.recipe else self.model
 
     @property
     def key(self) -> tuple[str, str, int]:

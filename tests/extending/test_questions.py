@@ -183,6 +183,6 @@ def test_a_trace_cannot_name_code_or_another_folder(record):
         replace(trace, recipe=replace(trace.recipe, grader="grader=mine.py:Mine")),
     ):
         write_jsonl(Path("t.jsonl"), [changed])
-        with pytest.raises(InputError, match=r"not installed|needs --benchmark"):
+        with pytest.raises(InputError, match=r"not among the installed|needs --benchmark"):
             regrade("t.jsonl", "out.jsonl")
     assert not Path("ran").exists()

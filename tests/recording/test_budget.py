@@ -178,3 +178,17 @@ def test_a_dry_run_runs_no_tool_and_no_endless_loop(server, output):
         with pytest.raises(InputError, match="record a few tasks"):
             project(sums.SPEC, Model("toy", server.url), output, workflow=flow)
     assert ran == []
+
+
+@pytest.mark.parametrize("backend", ["openai:omit=stop", "vllm"])
+def test_a_dry_run_needs_no_address_key_or_extra(record_cli, output, monkeypatch, backend):
+    def dry_run(*more):
+        arguments = ["record", sums.SPEC, "--model", "toy", "-o", str(output), "--limit", "3", "--backend", backend]
+        return CliRunner().invoke(main, [*arguments, "--step-model", "verifier=big", "--dry-run", *more]).output
+
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    assert "3 traces to record" in dry_run()
+    record_cli("--limit", 1, "--backend", "openai:omit=stop", "--step-model", "verifier=big")
+    assert "2 traces to record" in dry_run()
+    assert "max_tokens 512, not 9" in dry_run("--max-tokens", "9")

@@ -1,13 +1,22 @@
+import fcntl
+import gzip
 import json
 import random
 import signal
 import subprocess
 import threading
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
+from skipbench.contracts.workflow import workflow
+from skipbench.errors import InputError
 from skipbench.recording.journal import sole_writer
+from skipbench.recording.models import Model
+from skipbench.recording.recorder import Plan, record
+from skipbench.recording.regrade import regrade
 from skipbench.traces.store import read_traces
 from skipbench.workflows import five_role
 from support import sums
@@ -22,7 +31,7 @@ def test_raising_the_limit_pays_only_for_the_new_tasks(record_cli, server, tmp_p
         assert record_cli("--limit", limit, to=tmp_path / name).exit_code == 0
     assert len(server.requests) == 2 * at_once
     assert timeless(tmp_path / name) == timeless(tmp_path / "at-once.jsonl")
-    assert {path.name for path in tmp_path.iterdir() if path.suffix != ".lock"} == {name, "at-once.jsonl"}
+    assert {path.name for path in tmp_path.iterdir()} == {name, "at-once.jsonl"}
 
 
 def interrupt(server, command, *, after, how):
@@ -122,3 +131,54 @@ def test_a_task_held_twice_is_refused_and_neither_copy_is_dropped(record_cli, ou
     output.write_text(twice := output.read_text() * 2)
     assert "twice" in record_cli("--limit", 2).stderr
     assert output.read_text() == twice
+
+
+def test_a_lock_that_is_removed_under_a_second_writer_never_admits_two(output, monkeypatch):
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        first.close()
+        third.enter_context(sole_writer(output))
+        fcntl.flock(*arguments)
+
+    with ExitStack() as first, ExitStack() as third:
+        first.enter_context(sole_writer(output))
+        monkeypatch.setattr(fcntl, "flock", overtaken)
+        with pytest.raises(InputError, match="another skipbench process"), sole_writer(output):
+            pass
+    assert list(output.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("change", [{"gold": "-1"}, {"tier": "high"}])
+def test_a_corrected_task_must_be_regraded_also_after_a_kill(server, tmp_path, monkeypatch, change):
+    def resume():
+        return record(sums.Sums(), Model("toy", server.url), file, plan=Plan(limit=2)).traces
+
+    file = tmp_path / "traces.jsonl.gz"
+    before, tasks = resume(), [replace(task, **change) for task in sums.Sums().tasks()]
+    file.with_suffix(".gz.journal").write_bytes(gzip.decompress(file.read_bytes()))
+    file.unlink()
+    monkeypatch.setattr(sums.Sums, "tasks", lambda self: tasks)
+    with pytest.raises(InputError, match=r"2 recorded tasks have changed.*skipbench regrade"):
+        resume()
+    assert read_traces(file) == before
+    regrade(file, file, benchmark=sums.Sums())
+    assert all(trace.tier == "high" or not any(path.reward for path in trace.paths) for trace in resume())
+
+
+def test_a_tool_after_a_skipped_last_step_does_not_break_resuming(server, output):
+    @workflow("tidy", skippable=["check"])
+    async def tidy(run, task):
+        draft = await run.step("draft", task.text)
+        await run.step("check", task.text)
+        run.answer((await run.tool("words", str.split, draft.text))[-1])
+
+    for limit in (1, 2):
+        recorded = record(sums.SPEC, Model("toy", server.url), output, workflow=tidy, plan=Plan(limit=limit))
+    assert len(recorded.traces) == 2
+
+
+def test_a_trace_that_could_not_be_read_back_fails_only_its_task(record_cli, output, monkeypatch):
+    monkeypatch.setattr("skipbench.traces.store.MAX_CALLS", 5)
+    result = record_cli("--limit", 1)
+    assert (result.exit_code, "at most 5 calls" in result.stderr) == (4, True)
+    assert read_traces(output)[0].failed

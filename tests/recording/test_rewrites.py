@@ -1,13 +1,20 @@
 """Regrading, withholding and consulting: changes to a recording that keep its model text."""
 
+import os
+from importlib.metadata import EntryPoint
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skipbench import plugins
 from skipbench.cli import main
+from skipbench.contracts.workflow import workflow
 from skipbench.errors import InputError
 from skipbench.jsonl import write_jsonl
+from skipbench.recording.models import Model
+from skipbench.recording.recorder import Plan, record
 from skipbench.recording.regrade import regrade
 from skipbench.traces.model import Call, Path, Trace
 from skipbench.traces.store import read_traces
@@ -87,3 +94,64 @@ def test_a_short_line_of_the_task_is_withheld_too():
     trace = Trace(1, "t", 0, "b", "w", "m", task, (Call("a", reply, 1, 1),), (Path((0,), 1),))
     assert withhold(trace).calls[0].text == "def twice(x): ...\n⟦11:31⟧\n"
     assert restore(withhold(trace), task).calls == trace.calls
+
+
+def test_a_path_that_ended_with_no_answer_gains_none_by_regrading(server, output):
+    @workflow("silent")
+    async def silent(run, task):
+        await run.step("draft", task.text)
+
+    record(sums.SPEC, Model("toy", server.url), output, workflow=silent, plan=Plan(limit=1))
+    assert regrade(output, output, benchmark=sums.Lenient()).traces[0].full.outcome == "no_answer"
+
+
+def test_regrading_keeps_rewards_that_it_cannot_trace_to_a_reply(output):
+    write_jsonl(output, [Trace(1, "sums/0", 0, "sums", "w", "m", TASK, (Call("a", "1", 1, 1),), (Path((0,), 1),))])
+    with pytest.raises(InputError, match="which replies are answers"):
+        regrade(output, output, benchmark=sums.Sums())
+    assert read_traces(output)[0].full.reward == 1
+
+
+@pytest.fixture
+def joined(server, output, tmp_path, monkeypatch):
+    """Records a question file per (name, question, options), all with one task id, and joins the traces."""
+    monkeypatch.chdir(tmp_path)
+    server.script = lambda prompt: "Answer: 1"
+
+    def join(*recordings):
+        for number, (name, question, *options) in enumerate(recordings):
+            (tmp_path / name).write_text(f"id,question,answer\n7,{question},1")
+            cli("record", name, *options, "--base-url", server.url, "-o", f"{number}.jsonl")
+        write_jsonl(output, read_traces(*(f"{number}.jsonl" for number in range(len(recordings)))))
+
+    return join
+
+
+def test_regrading_a_joined_file_keeps_each_settings_grader(joined, output):
+    joined(*(("q.csv", "One?", "--grader", name, "--model", name) for name in ("exact", "gsm8k")))
+    before = read_traces(output)
+    assert regrade(output, output).traces == before
+
+
+def test_consulting_a_joined_file_gives_each_trace_its_own_task(joined, server, output):
+    joined(*((f"{word}.csv", word, "--grader", "exact", "--model", "m") for word in ("One", "Unity")))
+    cli("withhold", output, "-o", output)
+    assert cli("consult", output, "--policy", "prompt-llm", "--base-url", server.url).exit_code == 0
+    assert [trace.task for trace in with_tasks(read_traces(output))] == ["One", "Unity"]
+
+
+def test_a_broken_policy_does_not_stop_consults_for_the_others(record_cli, server, output, monkeypatch):
+    record_cli("--limit", 1)
+    real = plugins.installed
+    policies = {"broken": EntryPoint("broken", "no_such_module:X", ""), "prompt-llm": real("policies")["prompt-llm"]}
+    monkeypatch.setattr(plugins, "installed", lambda group: policies if group == "policies" else real(group))
+    assert "broken failed to load" in cli("consult", output, "--base-url", server.url).stderr
+    assert read_traces(output)[0].consults
+
+
+def test_a_pipe_as_output_is_written_to_and_stays_a_pipe(output, tmp_path):
+    write_jsonl(output, [Trace(1, "t", 0, "b", "w", "m", TASK, (), (Path((), 1),))])
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        cli("withhold", output, "-o", pipe)
+        assert (pipe.is_fifo(), b'"task":null' in reader.read()) == (True, True)

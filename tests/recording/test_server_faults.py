@@ -1,4 +1,5 @@
 import asyncio
+import math
 import threading
 import time
 from email.utils import formatdate
@@ -75,6 +76,7 @@ def test_retry_after_is_waited_out(server, form):
         Raw({}, 429, {"Retry-After": "86400"}),
         Raw({}, 429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}),
         Raw({}, 402),
+        Raw({}, 429, {"x-should-retry": "false"}),
     ],
 )
 def test_a_spent_quota_stops_the_run_at_once(record_cli, server, output, fault):
@@ -170,3 +172,20 @@ def test_several_servers_share_the_tasks_but_not_one_task(record_cli, server, mo
     tasks = [{request["messages"][0]["content"].split("?")[0] for request in s.requests} for s in (server, second)]
     assert all(tasks)
     assert sum(map(len, tasks)) == 12
+
+
+def test_a_refusal_is_kept_as_the_reply(server):
+    server.script = lambda prompt: Raw({"choices": [{"message": {"content": None, "refusal": "I cannot."}}]})
+    assert ask(server).texts == ("I cannot.",)
+
+
+def test_placeholder_logprobs_are_left_out_and_tokens_that_read_alike_add_up(server):
+    top = [{"token": text, "logprob": math.log(share)} for text, share in (("Yes", 0.7), ("No", 0.2), ("Yes", 0.01))]
+    tokens = [{"token": "Yes", "logprob": -0.5, "top_logprobs": top}, {"token": "!", "logprob": -9999.0}]
+    server.script = lambda prompt: Raw({"choices": [{"message": {"content": "Yes!"}, "logprobs": {"content": tokens}}]})
+    reply = ask(server, logprobs=True, top_first_tokens=3)
+    assert (reply.logprob, reply.first_token) == (-0.5, pytest.approx({"Yes": math.log(0.71), "No": math.log(0.2)}))
+
+
+def test_a_model_for_a_step_that_never_runs_is_pointed_out(record_cli):
+    assert "no step named verfier ran" in record_cli("--limit", 1, "--step-model", "verfier=big").stderr

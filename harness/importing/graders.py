@@ -48,12 +48,13 @@ class Graders:
                 return name, own
         return next((found for found in self._of_domain(domain) if _reads_golds(found[1], tasks)), None)
 
-    def task(self, run: Run) -> Task | None:
+    def task(self, run: Run, grader: Benchmark) -> Task | None:
         """What to grade `run` against: the log's gold or tests, else those of the benchmark that was given."""
-        if self._given is None:
-            return run.task if is_gradable(run.task) else None
-        if run.task.tests if self._given.domain == "code" else is_gradable(run.task):
+        # With no tests, any program would pass.
+        if run.task.tests if grader.domain == "code" else is_gradable(run.task):
             return run.task
+        if self._given is None:
+            return None
         task = self._tasks.get(run.task.id) or self._tasks.get(f"{self.given_name}/{run.task.id}")
         if task is None:
             raise InputError(

@@ -20,6 +20,7 @@ from skipbench.importing.runs import Run, read_runs
 from skipbench.importing.summary import Imported, Summary
 from skipbench.importing.turns import message_size
 from skipbench.jsonl import write_jsonl
+from skipbench.recording.journal import sole_writer
 from skipbench.traces.model import FORMAT, Path, Trace
 from skipbench.traces.store import FileName
 
@@ -70,7 +71,8 @@ def import_log(
     if not traces:
         raise InputError(_why_nothing(runs, settings))
     if target:
-        write_jsonl(target, traces)
+        with sole_writer(target):
+            write_jsonl(target, traces)
     return Imported(traces, settings)
 
 
@@ -123,7 +125,7 @@ def _summary(runs: Sequence[Run], graders: Graders | None, rules: _Rules) -> Sum
     usable = [run for run in runs if run.turns]
     name, benchmark = (graders and usable and graders.choose(usable)) or (None, None)
     summary = Summary(name)
-    tasks = [graders.task(run) if graders and benchmark else None for run in usable]
+    tasks = [graders.task(run, benchmark) if graders and benchmark else None for run in usable]
     convert = partial(_trace, benchmark=benchmark, rules=rules)
     with ExitStack() as cleanup:
         # Threads only help while they wait for a sandbox.

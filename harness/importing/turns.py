@@ -95,9 +95,15 @@ class _Reader:
 
     def _call(self, entry: Object, *, text_required: bool) -> None:
         fields, requests = self._fields, _tool_calls(entry)
-        text = _content(fields.get(entry, "text", required=text_required and not requests) or entry.get("refusal"))
+        text = _content(fields.get(entry, "text", required=text_required and not requests))
+        text = text or as_text(entry.get("refusal"))
         sent = text + "".join(f"{use.name}{use.arguments}" for _, use in requests)
         failed_tests = fields.get(entry, "failed_tests")
+        if isinstance(failed_tests, int | float):
+            raise InputError(
+                f"`failed_tests` must quote the tests that failed, not be {as_text(failed_tests):.60}; "
+                "leave it unread with `--field failed_tests=`"
+            )
         turn = Turn(
             agent=fields.label(entry, "agent") or "",
             text=text,
@@ -130,7 +136,9 @@ class _Reader:
 
 
 def _role(entry: Object) -> str:
-    return as_text(entry.get("role")).strip().lower()
+    """LangChain's messages have it in `type`."""
+    role, kind = (as_text(entry.get(key)).strip().lower() for key in ("role", "type"))
+    return role or (kind if kind in _ROLES else "")
 
 
 def _tool_calls(entry: Object) -> list[tuple[str, ToolUse]]:

@@ -139,3 +139,9 @@ def test_nothing_beside_the_messages_is_written(log, tmp_path):
     line["messages"][2]["reward"] = line["messages"][3]["label"] = "SECRET"
     import_log(log(line, steps("a", question={"gold": "SECRET"}, gold="SECRET", reward=1)), tmp_path / "out.jsonl")
     assert "SECRET" not in (tmp_path / "out.jsonl").read_text()
+
+
+def test_a_program_with_no_tests_keeps_the_logs_reward(log, docker_engine):
+    line = steps("def f(x):\n    return 0", gold="def f(x):\n    return x", reward=0)
+    traces = import_log(log(line, line | {"task_id": "tested", "tests": "assert f(1) == 1"}), sandbox="docker").traces
+    assert [(trace.full.reward, trace.full.outcome) for trace in traces] == [(0, None), (0, "wrong")]

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from skipbench.cli import main
 from skipbench.errors import InputError
 from skipbench.importing.importer import import_log
+from skipbench.recording.journal import sole_writer
 from skipbench.traces.model import ToolUse
 from skipbench.traces.store import MAX_CALLS, read_traces
 from support.logs import chat, steps
@@ -127,6 +128,7 @@ def test_a_file_as_people_save_it(log):
         ({"steps": [{"agent": "a", "said": ""}]}, "step 1: no field `text`"),
         (steps("a", reward=7), "from 0 to 1, not 7"),
         (steps("a", trial=-1), "rollout must be a whole number"),
+        ({"steps": [{"text": "", "failed_tests": 0}]}, "must quote the tests that failed"),
         ([1], "must be a JSON object"),
         ({"messages": [{"role": "assistant"}, {"role": "env"}]}, "message 2: the role is 'env'"),
         ({"format": 1, "calls": [], "paths": []}, "a trace already"),
@@ -166,3 +168,18 @@ def test_the_log_is_never_overwritten(log, tmp_path):
         with pytest.raises(InputError, match="would overwrite the log"):
             import_log(path, output)
     assert path.read_bytes() == before
+
+
+def test_a_reply_of_zero_is_not_empty(log):
+    assert import_log(log(steps(0, gold=0))).traces[0].full.reward == 1
+
+
+def test_only_the_models_langchain_messages_are_calls(log):
+    messages = [{"type": kind, "content": kind} for kind in ("human", "ai", "tool", "ai")]
+    [trace] = import_log(log({"messages": messages, "reward": 1})).traces
+    assert (trace.task, [call.text for call in trace.calls]) == ("human", ["ai", "ai"])
+
+
+def test_a_file_that_is_being_recorded_is_not_overwritten(log, tmp_path):
+    with sole_writer(tmp_path / "out.jsonl"), pytest.raises(InputError, match="another skipbench process"):
+        import_log(log(chat()), tmp_path / "out.jsonl")

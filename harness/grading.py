@@ -17,6 +17,8 @@ from skipbench.jsonl import read_jsonl
 
 # Replies that need no sandbox take microseconds each, less than it costs to hand one to a thread.
 MAX_BATCH = 64
+# Enough programs wait that a sandbox can take them in batches.
+SANDBOX_THREADS = 64
 
 Row = Mapping[str, Any]
 
@@ -96,12 +98,18 @@ def _grade_all(rows: Sequence[tuple[str, Row]], sandbox: str | None) -> list[Gra
         if len(jobs) < 2:
             return _run(jobs)
         # Threads only wait for other processes, so with two a core none of those goes idle.
-        threads = 2 * core_count()
+        threads = max(2 * core_count(), SANDBOX_THREADS if sandboxed else 0)
         size = 1 if sandboxed else min(MAX_BATCH, len(jobs) // threads + 1)
         pool = ThreadPoolExecutor(threads)
         cleanup.callback(pool.shutdown, cancel_futures=True)
         batches = pool.map(_run, (jobs[start : start + size] for start in range(0, len(jobs), size)))
-        return [result for batch in batches for result in batch]
+        try:
+            return [result for batch in batches for result in batch]
+        except BaseException:
+            # Or Ctrl-C would wait for every program that is queued in a sandbox.
+            for benchmark in sandboxed.values():
+                benchmark.close()
+            raise
 
 
 def _run(jobs: Sequence[_Job]) -> list[Grade]:

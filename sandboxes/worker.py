@@ -3,6 +3,7 @@
 import json
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -60,13 +61,12 @@ class WorkerLostError(Exception):
 
 
 class _Reply(msgspec.Struct):
-    checks: list[tuple[Status, str]]
-    seconds: float
+    results: list[tuple[list[tuple[Status, str]], float]]
     reusable: bool
 
 
 class Worker(ABC):
-    """A process that was started with `python_arguments`. It runs one program at a time."""
+    """A process that was started with `python_arguments`. It runs one program after another."""
 
     def __init__(self) -> None:
         self.reusable = True
@@ -88,13 +88,14 @@ class Worker(ABC):
     def close(self) -> None:
         """End every process and release everything."""
 
-    def run(self, program: Program) -> Result:
-        """Raises `WorkerLostError` or `TimeoutError`."""
+    def run(self, programs: Sequence[Program]) -> list[Result]:
+        """The results of the first of `programs`: at least one. Raises `WorkerLostError` or `TimeoutError`."""
         self.reusable = False
-        deadline = time.monotonic() + WALL_GRACE_SECONDS + WALL_SECONDS_PER_SECOND * program.seconds
+        seconds = max(program.seconds for program in programs)
+        deadline = time.monotonic() + WALL_GRACE_SECONDS + WALL_SECONDS_PER_SECOND * seconds
         data = b""
         try:
-            self.write(self._unsent + _frame(vars(program)))
+            self.write(self._unsent + _frame([vars(program) for program in programs]))
             self._unsent = b""
             while len(data) < 4 + int.from_bytes(data[:4], "big"):
                 data += self.read(max(deadline - time.monotonic(), 0.001))
@@ -105,7 +106,7 @@ class Worker(ABC):
             cause = self.errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise WorkerLostError(cause or str(error) or "it ended without a word") from error
         self.reusable = reply.reusable
-        return Result(tuple(Check(*check) for check in reply.checks), reply.seconds)
+        return [Result(tuple(Check(*check) for check in checks), spent) for checks, spent in reply.results]
 
 
 def _frame(message: object) -> bytes:

@@ -59,7 +59,10 @@ class Sandbox(ABC):
 
     @abstractmethod
     def run(self, program: Program) -> Result:
-        """Called from several threads at once. Nothing that a program does may raise or affect another's result."""
+        """Nothing that a program does may raise or affect another's result.
+
+        It is called from more threads at once than there are cores, and limits how many programs run.
+        """
 
     @abstractmethod
     def close(self) -> None:

@@ -6,11 +6,25 @@ import pytest
 from click.testing import CliRunner
 
 from skipbench.cli import main
+from skipbench.cores import core_count
 from skipbench.errors import InputError
 from skipbench.grading import grade, grade_file, grade_rows
 from support.needs import shared
 
 GOOD = {"benchmark": "gsm8k", "gold": "7", "response": "#### 7"}
+PICKY = """
+import time
+from skipbench.benchmarks.code_benchmark import CodeBenchmark
+from skipbench.errors import InputError
+
+class Picky(CodeBenchmark):
+    def tasks(self): return []
+    def extract(self, response, task):
+        if response == "bad":
+            time.sleep(0.5)
+            raise InputError("refused")
+        return response
+"""
 PLUGIN = """
 from pathlib import Path
 from skipbench.contracts.benchmark import Benchmark
@@ -139,3 +153,16 @@ def test_disagreements_with_the_publishers_labels(name, lost, gained):
     """docs/grading.md gives the reasons for those that remain."""
     verdicts = [(row["label"], row["reward"]) for row in grade_file(shared(f"data/outputs/{name}.jsonl.gz"))]
     assert (verdicts.count((True, 0)), verdicts.count((False, 1))) == (lost, gained)
+
+
+def test_a_bad_row_does_not_wait_for_the_programs_queued_behind_it(tmp_path):
+    plugin, marks = tmp_path / "picky.py", tmp_path / "marks"
+    plugin.write_text(PICKY)
+    marks.mkdir()
+    slow = f"import os, time\ndef f():\n  open(f'{marks}/{{os.getpid()}}', 'w')\n  time.sleep(9)"
+    rows = [
+        {"benchmark": f"{plugin}:Picky", "response": code, "tests": "assert f()"} for code in ["bad", *[slow] * 200]
+    ]
+    with pytest.raises(InputError, match="row 1: refused"):
+        grade_rows(rows, sandbox="unsandboxed")
+    assert len(list(marks.iterdir())) <= core_count()

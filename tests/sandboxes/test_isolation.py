@@ -4,7 +4,9 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import ANY
 
 import pytest
 
@@ -76,6 +78,27 @@ def test_nothing_left_behind_reaches_the_next_program(sandbox, mess):
     assert before.detail.startswith("It returned (([], [], 1), 3, ")
     assert status(sandbox, f"import os, signal, time\n{mess}\ndef f(): pass", "assert f()", seconds=1) != "passed"
     assert run(sandbox, SURROUNDINGS, "assert not f()").failure == before
+
+
+def test_programs_that_wait_together_get_their_own_verdicts(sandbox):
+    clean = run(sandbox, SURROUNDINGS, "assert not f()").failure
+    messes = [MESSES[name] for name in ("files", "shared memory", "a killed runner", "patches")]
+    programs, expected = [], []
+    for number in range(96):
+        if number % 24 == 5:
+            programs.append((f"import os, signal\n{messes.pop()}\ndef f(): pass", "assert f()"))
+            expected.append(ANY)
+        elif number % 24 == 9:
+            programs.append(("def f(): return 3", "math.pi = 3\nassert f() == math.pi"))
+            expected.append(None)
+        elif number % 3 == 0:
+            programs.append((SURROUNDINGS, "assert not f()"))
+            expected.append(clean)
+        else:
+            programs.append((f"def f(): return {number}", "assert f() < math.pi - 0.1"))
+            expected.append(Check("failed", f"It returned {number}.") if number > 3 else None)
+    with ThreadPoolExecutor(len(programs)) as threads:
+        assert list(threads.map(lambda program: run(sandbox, *program).failure, programs)) == expected
 
 
 def test_what_one_programs_tests_change_does_not_reach_the_next(sandbox):

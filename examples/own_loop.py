@@ -62,7 +62,7 @@ def log(client: OpenAI, model: str, questions: str, output: str) -> None:
 
 
 def ask(client: OpenAI, model: str, policy: str, question: str) -> None:
-    from skipbench.live.skipper import Skipper
+    from skipbench import Skipper
 
     skipper = Skipper(policy, workflow=WORKFLOW, model=model, state="monitor.json")
     with skipper.start(question) as episode:

@@ -14,6 +14,8 @@ from skipbench.cli import gate_options
 @gate_options.terms
 @click.option("--all-tasks", is_flag=True, help="Calibrate on the test tasks too; `check` then needs fresh ones.")
 @click.option("--uncertified", is_flag=True, help="Keep the method's own operating point, which promises nothing.")
+@click.option("--workflow", metavar="FILE.py:NAME", help="To deploy it: the recording's workflow, if not installed.")
+@click.option("--benchmark", metavar="FILE.py:NAME", help="To deploy it: the recording's benchmark, if not installed.")
 @click.option("--json", "as_json", is_flag=True, help="Print the certificate as JSON.")
 def command(
     traces: tuple[str, ...], policy: str, output: str, uncertified: bool, as_json: bool, **options: Any

@@ -1,4 +1,7 @@
-"""The file that `fit` writes. Fields may be added, with a default; none may change its meaning."""
+"""The file that `fit` writes. People commit it, so it holds no text of tasks or replies.
+
+Fields may be added, with a default; none may change its meaning.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from skipbench.atomic import replacing
+from skipbench.contracts.benchmark import Task
 from skipbench.contracts.choices import Action, Track
 from skipbench.contracts.policy import Policy
 from skipbench.digest import digest
@@ -34,6 +38,17 @@ class Offer(Struct, frozen=True):
     options: tuple[Action, ...]
 
 
+class Prompts(Struct, frozen=True):
+    """What the recorded workflow asks when it is fed the probes."""
+
+    tasks: tuple[Task, ...]
+    """Made up, one for each probe."""
+    hashes: tuple[tuple[str, str], ...]
+    """Each step with the hash of its prompt, in order and without repeats."""
+    wording: str | None
+    """A hash of the text in the workflow's code, where the probes do not draw out all of its prompts."""
+
+
 class Origin(Struct, frozen=True):
     """What a policy was fitted for and on. Its certificate holds for nothing else."""
 
@@ -56,9 +71,13 @@ class Origin(Struct, frozen=True):
     """The hash of each task's text, by its id."""
     calibration: dict[str, str | None]
     probes: tuple[Trace, ...]
-    """A few training traces. Played again, they show a change in the workflow's prompts or in the policy's code."""
-    probe_scores: tuple[float | None, ...]
-    """The policy's score for each option of the probes; None where it is blocked."""
+    """A few traces with made-up text. Played again, they show a change of prompts or of the policy's code."""
+    probe_scores: tuple[float | None, ...] | None = None
+    """None if the policy cannot score the probes."""
+    prompts: Prompts | None = None
+    """None if the recorded workflow was not at hand, or is not a skipbench workflow."""
+    reads_states: bool = False
+    """The policy needs hidden states."""
 
     @property
     def setting(self) -> str:

@@ -1,22 +1,16 @@
 """What every kind of live use shares: the policy, whether it may act, and the audits."""
 
-import math
 import random
-
-from msgspec.structs import replace
 
 from skipbench.digest import digest
 from skipbench.errors import InputError
-from skipbench.gate.fit import probe_scores
 from skipbench.gate.policy_file import Code, SavedPolicy
+from skipbench.gate.probes import same_scores, scores_on
 from skipbench.live.decider import Decider
 from skipbench.live.monitor import Monitor, log
-from skipbench.replay.forest import Forest
 from skipbench.traces.store import FileName
 
 AUDIT_SHARE = 0.05
-# Embeddings and matrix products differ in their last digits between machines.
-SCORE_TOLERANCE = 1e-2
 
 _ALARM = "audits show that the policy breaks its promise; record fresh tasks and fit it again"
 
@@ -76,18 +70,12 @@ class Control:
 def _changed_scores(saved: SavedPolicy) -> str | None:
     """Scoring the probes also loads whatever the policy needs, so that the first live decision is quick."""
     origin = saved.origin
-    probes = [replace(t, calls=tuple(replace(call, state=None) for call in t.calls)) for t in origin.probes]
+    if origin.reads_states:
+        return "the policy reads hidden states, which live calls do not have"
+    if origin.probe_scores is None:
+        return None
     try:
-        pairs = zip(origin.probe_scores, probe_scores(saved.fitted, Forest.grow(probes, origin.track)), strict=True)
-        if all(_close(then, now) for then, now in pairs):
-            return None
-        cause = "the policy's code gives other scores than when it was certified"
+        same = same_scores(origin.probe_scores, scores_on(origin.probes, saved.fitted, origin.track))
     except Exception as error:
-        cause = f"the policy failed with {type(error).__name__}: {error}"
-    return cause if tuple(probes) == origin.probes else "the policy reads hidden states, which live calls do not have"
-
-
-def _close(then: float | None, now: float | None) -> bool:
-    if then is None or now is None:
-        return then is now
-    return math.isclose(then, now, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE)
+        return f"the policy failed with {type(error).__name__}: {error}"
+    return None if same else "the policy's code gives other scores than when it was certified"

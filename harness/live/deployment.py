@@ -7,22 +7,20 @@ from typing import Self
 
 import msgspec
 
-from skipbench import plugins
 from skipbench.contracts.benchmark import Benchmark, Task
 from skipbench.contracts.choices import Action
 from skipbench.contracts.workflow import Workflow
-from skipbench.errors import InputError
 from skipbench.gate.policy_file import Code, Origin, SavedPolicy
+from skipbench.gate.prompts import changed_prompts
+from skipbench.gate.recorded import CHANGED_DECLARATION, as_recorded, benchmark_for, workflow_for
 from skipbench.live.auditing import Audit, can_grade, loss_of
 from skipbench.live.control import AUDIT_SHARE, Control
 from skipbench.live.driver import Calls, PolicyDriver
-from skipbench.live.matching import as_recorded, changed_prompts
 from skipbench.live.monitor import log
 from skipbench.recording.branches import Pass
 from skipbench.recording.marking import Marker, Once
 from skipbench.recording.models import Model, Models, Sampling
 from skipbench.run import Progress, Run
-from skipbench.tasks import open_benchmark
 from skipbench.traces.model import Call
 from skipbench.traces.store import FileName
 
@@ -63,7 +61,7 @@ class Deployment(Control):
     ) -> None:
         super().__init__(policy, audit, state, code)
         origin, recipe = self.origin, self.origin.recipe
-        self.benchmark, self.workflow = benchmark_for(origin, benchmark), _workflow(workflow, origin)
+        self.benchmark, self.workflow = benchmark_for(origin, benchmark), workflow_for(origin, workflow)
         self._models = Models(model, sampling or _recorded_sampling(origin), concurrency)
         self._once = Once()
         self.expect("workflow", origin.workflow, self.workflow.name)
@@ -76,7 +74,7 @@ class Deployment(Control):
         if recorded := as_recorded(self.workflow, self.benchmark, origin):
             self.workflow = recorded
         else:
-            self.switch_off("the workflow's version or shortcuts, or the benchmark's instruction, have changed")
+            self.switch_off(CHANGED_DECLARATION)
 
     async def __aenter__(self) -> Self:
         await self._once("start", self._start)
@@ -124,25 +122,6 @@ class Deployment(Control):
                 log.warning("An audit failed and is not counted", exc_info=True)
                 return None
         return 1.0
-
-
-def _workflow(given: str | Workflow | None, origin: Origin) -> Workflow:
-    if given is None and origin.workflow not in plugins.installed("workflows"):
-        raise InputError(f"the workflow {origin.workflow} is not installed; pass it as `workflow`")
-    found = given if isinstance(given, Workflow) else plugins.load("workflows", given or origin.workflow)
-    if not isinstance(found, Workflow):
-        raise InputError(f"{given} is not a workflow")
-    return found
-
-
-def benchmark_for(origin: Origin, given: str | Benchmark | None) -> Benchmark:
-    """`given`, or else the benchmark of the recording."""
-    # A name from a file is only ever looked up: it must not be able to import one.
-    if given is None and ":" in origin.benchmark:
-        raise InputError(f"the benchmark {origin.benchmark} is not installed; pass it as `benchmark`")
-    recipe = origin.recipe
-    settings = {"split": recipe.split, "subset": recipe.subset} if recipe else {}
-    return open_benchmark(given or origin.benchmark, recipe.grader if recipe else "", **settings)[1]
 
 
 def _recorded_sampling(origin: Origin) -> Sampling:

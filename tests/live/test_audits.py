@@ -1,24 +1,23 @@
 import pytest
 
 from skipbench.contracts.workflow import workflow
-from skipbench.gate.fit import fit
 from skipbench.gate.sides import results_in
 from skipbench.live.skipper import Skipper
 from skipbench.recording.models import Model
 from skipbench.recording.recorder import Plan, record
 from skipbench.replay.forest import Forest
-from support.live import SUMS, TASKS, Scripted, run_live
+from support.live import SUMS, TASKS, Scripted, fit_sums, run_live
 
 
 @pytest.fixture(scope="module")
 def saved(recorded):
-    return fit(recorded(), "fixed:skip:verifier", certified=False)
+    return fit_sums(recorded(), "fixed:skip:verifier", certified=False)
 
 
 @pytest.mark.parametrize("graded", [True, False])
 def test_an_audit_gives_the_full_answer_and_finds_the_recorded_loss(recorded, graded):
     traces, backend = recorded()[:15], Scripted("toy")
-    saved = fit(recorded(), "fixed:skip:verifier", certified=False, risk=0.9)
+    saved = fit_sums(recorded(), "fixed:skip:verifier", certified=False, risk=0.9)
     tasks = [TASKS[trace.task_id] if graded else trace.task for trace in traces]
     results, live = run_live(saved, tasks, backend, audit=1)
     for trace, result, row in zip(traces, results, results_in(saved.fitted.replay(Forest.grow(traces))), strict=True):
@@ -56,7 +55,7 @@ def test_a_tool_writes_once_and_a_shortcut_that_would_write_otherwise_is_a_loss(
     traces = record(SUMS, model, tmp_path / "t.jsonl", workflow=mailer, plan=Plan(limit=20)).traces
     sent.clear()
     copying[0] = True
-    saved = fit(traces, "fixed:skip:review", certified=False)
+    saved = fit_sums(traces, "fixed:skip:review", workflow=mailer, certified=False)
     (result,), _ = run_live(saved, [traces[0].task], workflow=mailer, audit=1)
     assert (sent, result.audit.loss) == (["review"], 1)
 
@@ -80,7 +79,7 @@ def test_the_audit_share_and_unreported_audits(saved, caplog):
 
 def test_an_abort_is_audited_against_the_successes_and_only_with_a_gold(recorded):
     traces = recorded()[:10]
-    saved = fit(recorded(), "fixed:abort:verifier", track="abort", certified=False, risk=0.9)
+    saved = fit_sums(recorded(), "fixed:abort:verifier", track="abort", certified=False, risk=0.9)
     results, _ = run_live(saved, [traces[0].task, *(TASKS[trace.task_id] for trace in traces)], audit=1)
     assert (results[0].audit, results[0].text) == (None, None)
     assert [result.audit.loss for result in results[1:]] == [1 if trace.full.reward else 0.9 for trace in traces]

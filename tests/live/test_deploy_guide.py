@@ -6,12 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from skipbench.cli import main
-from skipbench.gate.fit import fit
 from skipbench.recording.models import Model
 from skipbench.recording.recorder import Plan, record
 from support import sums
 from support.guides import run_guide
-from support.live import SUMS, TASKS
+from support.live import SUMS, TASKS, fit_sums
 from support.needs import ROOT
 from support.server import serve
 
@@ -58,7 +57,7 @@ def test_the_example_of_an_agent_with_its_own_loop(script):
 def test_the_comparison_of_live_and_replayed_saving(script):
     with serve(sums.model) as server:
         traces = record(SUMS, Model("toy", server.url), "t.jsonl", plan=Plan(limit=40)).traces
-        fit(traces, "consensus", certified=False).save("p.json")
+        fit_sums(traces, "consensus", certified=False).save("p.json")
         server.requests.clear()
         printed = script(
             "perf/live.py",

@@ -12,7 +12,7 @@ from skipbench.recording.recorder import Plan, record
 from skipbench.workflows import five_role
 from support.episodes import episodes
 from support.generate import five_role_traces
-from support.live import SUMS, TASKS, Scripted, run_live
+from support.live import SUMS, TASKS, Scripted, fit_sums, run_live
 from support.sums import Lenient
 
 QUESTION = TASKS["sums/7"].text
@@ -20,7 +20,7 @@ QUESTION = TASKS["sums/7"].text
 
 @pytest.fixture(scope="module")
 def saved(recorded):
-    return fit(recorded(), "fixed:skip:verifier", certified=False)
+    return fit_sums(recorded(), "fixed:skip:verifier", certified=False)
 
 
 def assert_every_step_runs(result, caplog, reason):
@@ -41,11 +41,6 @@ def assert_every_step_runs(result, caplog, reason):
 )
 def test_a_mismatch(saved, caplog, options, reason):
     assert_every_step_runs(run_live(saved, [QUESTION], **options)[0][0], caplog, reason)
-
-
-def test_a_prompt_that_changed_with_no_new_version(saved, caplog, monkeypatch):
-    monkeypatch.setattr(five_role, "PLAN", "Make a plan.")
-    assert_every_step_runs(run_live(saved, [QUESTION])[0][0], caplog, "another prompt for the step planner")
 
 
 def test_a_policy_whose_code_changed(saved, caplog, monkeypatch):
@@ -69,7 +64,7 @@ def test_a_consult_that_fails(recorded, caplog):
                 raise TaskFailedError("too long")
             return super().reply(prompt, noise)
 
-    saved = fit(recorded(), "prompt-llm", certified=False)
+    saved = fit_sums(recorded(), "prompt-llm", certified=False)
     saved = replace(saved, fitted=replace(saved.fitted, thresholds=dict.fromkeys(saved.fitted.savings, 0), note=None))
     assert_every_step_runs(run_live(saved, [QUESTION], Refusing("toy"))[0][0], caplog, "too long")
     assert "`ask`" in Skipper(saved, workflow="five-role", model="toy").off
@@ -82,7 +77,7 @@ def test_a_high_risk_task_takes_no_shortcut(saved):
 def test_skips_that_were_not_recorded_are_no_mismatch(tmp_path):
     plan = Plan(limit=20, never_skip=["planner", "summarizer"])
     traces = record(SUMS, Model("toy", backend=Scripted("toy")), tmp_path / "t.jsonl", plan=plan).traces
-    (result,), _ = run_live(fit(traces, "fixed:skip:verifier", certified=False), [QUESTION])
+    (result,), _ = run_live(fit_sums(traces, "fixed:skip:verifier", certified=False), [QUESTION])
     assert (result.off, len(result.calls)) == (None, 4)
 
 

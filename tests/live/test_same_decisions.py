@@ -9,13 +9,12 @@ import pytest
 from skipbench import plugins
 from skipbench.contracts.policy import BLOCKED, Policy
 from skipbench.digest import digest
-from skipbench.gate.fit import fit
 from skipbench.gate.sides import EVERY_STEP, results_in
 from skipbench.live.skipper import Skipper
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import Scored
 from skipbench.traces.withhold import withhold
-from support.live import TASKS, Scripted, run_live
+from support.live import TASKS, Scripted, fit_sums, run_live
 from support.policy_runs import use_word_embeddings
 
 SPECS = {("fixed", track): "fixed:skip:executor_2" for track in ("single", "multi")} | {
@@ -42,7 +41,7 @@ class Fickle(Policy):
 
 def eager(traces, policy, track, share=0.3):
     """`policy` with each action open at about that share of its points, so that decisions vary. With its replay."""
-    saved, forest = fit(traces, policy, track=track, certified=False), Forest.grow(traces[:12], track)
+    saved, forest = fit_sums(traces, policy, track=track, certified=False), Forest.grow(traces[:12], track)
     scores = Scored.of(saved.fitted.policy, forest, {}).scores
     offered = {a: scores[(forest.options["action"] == n) & (scores > BLOCKED)] for n, a in enumerate(forest.actions)}
     limits = {a: float(np.quantile(s, 1 - share, method="higher")) for a, s in offered.items() if len(s)}

@@ -3,14 +3,17 @@
 import asyncio
 import re
 import zlib
+from functools import partial
 
 from skipbench.contracts.backend import Backend, Completion
+from skipbench.gate.fit import fit
 from skipbench.live.deployment import Deployment
 from skipbench.recording.models import Model
 from support.sums import Sums
 
 SUMS = Sums()
 TASKS = {task.id: task for task in SUMS.tasks()}
+fit_sums = partial(fit, benchmark=SUMS)
 
 
 class Scripted(Backend):

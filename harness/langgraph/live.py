@@ -12,18 +12,23 @@ from langchain_core.runnables import RunnableConfig
 from skipbench.contracts.benchmark import Benchmark, Task
 from skipbench.contracts.choices import Action
 from skipbench.gate.policy_file import Code, SavedPolicy
+from skipbench.gate.recorded import benchmark_for
 from skipbench.langgraph.runs import GraphRun, Subject
 from skipbench.langgraph.tape import DeadEndError, Head, ModelReplies, Tape
 from skipbench.live.auditing import Audit, can_grade, loss_of
 from skipbench.live.control import Control
 from skipbench.live.decider import Decider
-from skipbench.live.deployment import Result, benchmark_for
+from skipbench.live.deployment import Result
 from skipbench.live.monitor import log
 from skipbench.live.skipper import Ask
 from skipbench.recording.marking import Marker
+from skipbench.recording.pool import widen_threads
 from skipbench.run import Progress
 from skipbench.traces.model import Call
 from skipbench.traces.store import FileName
+
+CONCURRENCY = 64
+"""The tasks that `invoke` has threads for, as each node that is not async holds one."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class LiveGraph(Control):
         task = Task(uuid.uuid4().hex, task) if isinstance(task, str) else task
         marker, decider = Marker(self.benchmark, task), self.decider(task.text, task.tier, task.source)
         paid, ticket, audit = ModelReplies(), self.draw_ticket(), None
-        head = Head(Tape(task.id, self._subject.read_only, paid), on_branch=False, strict=False)
+        head = Head(Tape((task.id, 0), self._subject.read_only, paid), on_branch=False, strict=False)
         decide = partial(self._skips, decider, paid)
         run = GraphRun(self._subject, head, marker, decide if ticket is None else None)
         try:
@@ -95,7 +100,7 @@ class LiveGraph(Control):
         if (request := decider.question(calls, action.step, (action,))) and self._ask:
             with decider.failing_safe():
                 reply = await asyncio.to_thread(self._ask, request)
-                paid.add("", None, reply.prompt_tokens + reply.completion_tokens)
+                paid.charge(reply.prompt_tokens + reply.completion_tokens)
         return decider.decide(reply) is not None
 
     async def _loss(self, run: GraphRun, decide: Any, task: Task, full: Progress, marker: Marker) -> float | None:
@@ -122,5 +127,6 @@ class LiveGraph(Control):
 def _background_loop() -> asyncio.AbstractEventLoop:
     """One for the process: a model's async client stops working when the loop that it first ran on is closed."""
     loop = asyncio.new_event_loop()
+    loop.call_soon(widen_threads, CONCURRENCY)
     threading.Thread(target=loop.run_forever, name="skipbench", daemon=True).start()
     return loop

@@ -13,6 +13,9 @@ from skipbench.digest import digest
 from skipbench.tokens import estimate_prompt_tokens, estimate_tokens
 
 _BOOKKEEPING = ("callbacks", "tags", "metadata", "run_name", "run_id")
+# Providers name these differently.
+_ENDINGS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def replies_of(model: BaseChatModel, prompts: Sequence[Sequence[BaseMessage]], r
         else:
             generated = sum(estimate_tokens(_spoken(sample.message)) for sample in samples)
             tokens = estimate_prompt_tokens({"content": _spoken(sent)} for sent in messages), generated
-        ending = (about | message.response_metadata).get("finish_reason")
+        ending = _ending(about | message.response_metadata)
         replies.append(
             Reply(model_name(model), str(message.text), bool(_tool_calls(message)), *tokens, not counted, ending)
         )
@@ -80,6 +83,13 @@ def load_result(data: Any) -> LLMResult:
         return ChatGeneration(message=messages_from_dict([message])[0], generation_info=about)
 
     return LLMResult(generations=[[generation(*sample) for sample in row] for row in as_data(data)])
+
+
+def _ending(about: Mapping[str, Any]) -> str | None:
+    """Why the reply ended: `length` at the token limit, which keeps a draft from being graded as an answer."""
+    reasons = [*map(about.get, _ENDINGS), (about.get("incomplete_details") or {}).get("reason")]
+    reason = next((str(reason) for reason in reasons if reason), None)
+    return "length" if reason and reason.lower() in _AT_THE_LIMIT else reason
 
 
 def _tool_calls(message: BaseMessage) -> list[Any]:

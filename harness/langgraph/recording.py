@@ -1,8 +1,6 @@
 """Recording a graph: the full run of each task, then a branch per skip."""
 
-import asyncio
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,16 +14,13 @@ from skipbench.recording.branches import graded_paths
 from skipbench.recording.journal import beside, sole_writer
 from skipbench.recording.marking import Marker
 from skipbench.recording.output import Output
-from skipbench.recording.pool import run_to_end, work_through
+from skipbench.recording.pool import run_to_end, widen_threads, work_through
 from skipbench.recording.recorder import Plan, Recorded, pending_keys, trace_of
 from skipbench.recording.resume import check_same_making
 from skipbench.run import Progress
 from skipbench.tasks import open_benchmark, tasks_by_id
 from skipbench.terminal import note
 from skipbench.traces import model as form
-
-# Nodes, their tools and the grader each hold a thread while they block.
-THREADS_PER_TASK = 4
 
 
 def record_graph(subject: Subject, benchmark: str | Benchmark, path: Path, plan: Plan, concurrency: int) -> Recorded:
@@ -34,7 +29,7 @@ def record_graph(subject: Subject, benchmark: str | Benchmark, path: Path, plan:
     name, opened = open_benchmark(benchmark, split=plan.split, subset=plan.subset)
 
     async def run() -> Recorded:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_PER_TASK * concurrency))
+        widen_threads(concurrency)
         with sole_writer(path), closing(opened), refusing_strays() as strays:
             return await _Recording(subject, name, opened, path, strays).run(plan, concurrency)
 
@@ -66,7 +61,7 @@ class _Recording:
         finally:
             output.rewrite()
         if not failures:
-            beside(output.path, "calls").unlink(missing_ok=True)
+            self.replies.discard(output.traces.values())
         for cause, count in self.dead_ends.most_common():
             note(f"{count:,} branches score 0 and save nothing: {cause}")
         if failures:

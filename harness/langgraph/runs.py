@@ -121,7 +121,7 @@ class GraphRun:
 
     async def _skips(self, visit: Visit, config: RunnableConfig) -> bool:
         number = sum(other.node == visit.node for other in self._visits.values())
-        action = Action("skip", visit.node if number == 1 else f"{visit.node}#{number}")
+        action = Action("skip", visit.step_name(number))
         calls = await self._calls(before=visit.step)
         limit = config.get("recursion_limit", int(DEFAULT_RECURSION_LIMIT))
         self.chances.append(Chance(action, calls, visit.step, limit - visit.step - 1))
@@ -149,6 +149,9 @@ class GraphRun:
             _running.reset(token)
         if self.head.stopped:
             raise self.head.stopped
+        # A node that catches errors must not turn a dead server into a score.
+        if self.head.strict and self.head.unanswered:
+            raise next(iter(self.head.unanswered.values()))
         return await self.progress(self._shape.answer(self.state))
 
     async def _calls(self, before: float = float("inf")) -> tuple[Call, ...]:

@@ -47,12 +47,18 @@ class Scope:
         tape, key = self.head.tape, self.head.key(request)
         kept = tape.results.get(key) or tape.replies.recovered.pop(key, None)
         slot = Slot(load_result(kept), filled=True) if kept else Slot()
-        with watching(None), self._outside():
-            yield slot
+        try:
+            with watching(None), self._outside():
+                yield slot
+        except Exception as error:
+            self.head.unanswered[self.node] = error
+            raise
+        self.head.unanswered.pop(self.node, None)
         replies = replies_of(model, prompts, slot.result)
         tape.results[key] = kept or dump_result(slot.result)
         if not kept:
-            tape.replies.add(key, tape.results[key], sum(r.prompt_tokens + r.completion_tokens for r in replies))
+            tape.replies.charge(sum(reply.prompt_tokens + reply.completion_tokens for reply in replies))
+            tape.replies.keep(key, tape.results[key], tape.owner)
         self.usage.replies += replies
         self.usage.requests.append(request)
 

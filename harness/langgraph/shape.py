@@ -74,11 +74,14 @@ class Visit:
     skipped: bool = False
     answer: str | None = None
 
+    def step_name(self, number: int) -> str:
+        return self.node if number == 1 else f"{self.node}#{number}"
+
     async def call(self, number: int, marker: Marker) -> Call:
         replies = self.usage.replies
         ending = replies[-1].finish_reason if replies else None
         return Call(
-            self.node if number == 1 else f"{self.node}#{number}",
+            self.step_name(number),
             self.answer if self.answer is not None else replies[-1].text if replies else "",
             sum(reply.prompt_tokens for reply in replies),
             sum(reply.completion_tokens for reply in replies),

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from skipbench.digest import digest
 from skipbench.errors import InputError
 from skipbench.langgraph.messages import Reply
 from skipbench.recording import journal
-from skipbench.traces.model import ToolUse
+from skipbench.traces.model import ToolUse, Trace
 
 
 class UnsupportedError(InputError):
@@ -24,9 +24,14 @@ class DeadEndError(InputError):
     """A branch needs a new call of a tool that may write, or the graph fails without the skipped node."""
 
 
+Owner = tuple[str, int]
+"""A task and its rollout."""
+
+
 class _Entry(msgspec.Struct):
     key: str
     result: Any
+    owner: Owner
 
 
 class ModelReplies:
@@ -36,14 +41,23 @@ class ModelReplies:
         self._path, self._lock = path, threading.Lock()
         entries = journal.recover(path, msgspec.json.Decoder(_Entry).decode, b'{"key":') if path else []
         self.recovered = {entry.key: entry.result for entry in entries}
+        self._owners = {entry.owner for entry in entries}
         self.tokens = 0
         """Paid for since this was made."""
 
-    def add(self, key: str, result: Any, tokens: int) -> None:
+    def charge(self, tokens: int) -> None:
         with self._lock:
             self.tokens += tokens
-            if self._path:
-                journal.append(self._path, _Entry(key, result))
+
+    def keep(self, key: str, result: Any, owner: Owner) -> None:
+        if self._path:
+            with self._lock:
+                journal.append(self._path, _Entry(key, result, owner))
+
+    def discard(self, traces: Iterable[Trace]) -> None:
+        """Remove the file, unless an earlier run with a higher limit left replies that `traces` lack."""
+        if self._path and self._owners <= {(trace.task_id, trace.rollout) for trace in traces if not trace.failed}:
+            self._path.unlink(missing_ok=True)
 
 
 @dataclass
@@ -59,7 +73,7 @@ class Usage:
 class Tape:
     """Shared by the runs of one task, which follow one another."""
 
-    whose: object
+    owner: Owner
     read_only: Collection[str]
     replies: ModelReplies
     results: dict[str, Any] = field(default_factory=dict)
@@ -78,6 +92,8 @@ class Head:
     """Kept here because a node's own handlers may swallow the exception."""
     outside_fault: bool = False
     """A model or a tool has raised."""
+    unanswered: dict[str | None, Exception] = field(default_factory=dict)
+    """By node, the error of a model call that no later one there has made up for."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def stop(self, error: InputError) -> NoReturn:
@@ -94,4 +110,4 @@ class Head:
             raise self.stopped
         with self.lock:
             self.asked[request] += 1
-            return digest(self.tape.whose, request, self.asked[request])
+            return digest(self.tape.owner, request, self.asked[request])

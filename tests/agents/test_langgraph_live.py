@@ -1,6 +1,10 @@
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
 
 from skipbench.gate.fit import fit
 from skipbench.gate.sides import EVERY_STEP, results_in
@@ -60,6 +64,16 @@ def test_a_changed_graph_runs_every_node(server, traces, caplog, change, reason)
     assert (result.actions, result.answer) == ((), "9")
     assert reason in result.off
     assert reason in caplog.text
+
+
+def test_the_callers_threads_do_not_queue(traces):
+    # More than an event loop has threads for by default.
+    together = threading.Barrier(40, timeout=60)
+    builder = StateGraph(MessagesState).add_node("wait", lambda state: {"messages": AIMessage(str(together.wait()))})
+    agent = Agent(builder.add_edge(START, "wait").compile(), ["wait"])
+    live = agent.deploy(fit(traces, "full"), benchmark=SUMS)
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert len({result.text for result in pool.map(live.invoke, "?" * together.parties)}) == together.parties
 
 
 def test_the_guide(tmp_path):

@@ -4,7 +4,8 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import ToolMessage
+from langchain_core.language_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
@@ -68,7 +69,7 @@ def test_a_branch_with_no_skip_equals_the_original_and_costs_nothing(server):
         return False
 
     async def run():
-        full = GraphRun(subject, Head(Tape("", (), ModelReplies()), False, True), Marker(Sums(), task))
+        full = GraphRun(subject, Head(Tape((task.id, 0), (), ModelReplies()), False, True), Marker(Sums(), task))
         end, paid = await full.start(task, forkable=True), len(server.requests)
         for chance in full.chances:
             branch = full.branch(chance, never)
@@ -137,6 +138,53 @@ def test_an_interrupted_recording_pays_for_nothing_twice(server, out):
     assert agent.record(Pair(), out).tokens == 0
     with pytest.raises(InputError, match="was recorded with prompts"):
         Agent(marbles_graph(server, "Find a fault.")[0], ["critic"], read_only=["add", "file"]).record(Pair(), out)
+
+
+def test_a_lower_limit_keeps_the_replies_of_an_interrupted_recording(server, out):
+    agent = Agent(marbles_graph(server)[0], ["critic"], read_only=["add", "file"])
+    server.script = lambda prompt: Raw({}, 500) if prompt.endswith("Conclude.") else script(prompt)
+    agent.record(Pair(), out)
+    server.script = script
+    server.requests.clear()
+    out.unlink()
+    assert len(agent.record(Pair(), out, limit=1).traces) == 1
+    assert len(agent.record(Pair(), out).traces) == 2
+    assert {request["messages"][-1]["content"] for request in server.requests} == {"Conclude."}
+    assert list(out.parent.glob("*calls*")) == []
+
+
+def one_node(node):
+    return Agent(StateGraph(MessagesState).add_node("solve", node).add_edge(START, "solve").compile(), ["solve"])
+
+
+@pytest.mark.parametrize(("models", "failures"), [(["down"], 2), (["down", "toy"], 0)])
+def test_a_node_that_hides_a_dead_server_gets_no_score_unless_it_falls_back(server, out, models, failures):
+    server.script = lambda prompt: Raw({}, 500) if prompt == "down" else "It is 11"
+
+    def solve(state):
+        for name in models:
+            try:
+                return {"messages": chat(server, name).invoke(name)}
+            except Exception:
+                continue
+        return {"messages": AIMessage("Sorry.")}
+
+    assert len(one_node(solve).record(Pair(), out).failures) == failures
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"finish_reason": "MAX_TOKENS"},
+        {"stop_reason": "max_tokens"},
+        {"done_reason": "length"},
+        {"incomplete_details": {"reason": "max_output_tokens"}},
+    ],
+)
+def test_a_cut_off_reply_is_not_graded_whatever_its_provider_calls_that(out, about):
+    llm = FakeMessagesListChatModel(responses=[AIMessage("It may be 11", response_metadata=about)])
+    _, trace = one_node(lambda state: {"messages": llm.invoke("Solve.")}).record(Pair(), out).traces
+    assert (trace.full.reward, trace.full.outcome) == (0, "truncated")
 
 
 class Notes(TypedDict):

@@ -10,7 +10,7 @@ from skipbench.baselines.adam import Array
 from skipbench.baselines.graph_network import History, States
 from skipbench.baselines.point_vectors import has_tasks, task_vectors
 from skipbench.contracts.choices import Action, Point
-from skipbench.policies.embeddings import DIMENSIONS, Vectors, embed
+from skipbench.policies.embeddings import Vectors, embed
 from skipbench.replay.forest import Flags, Forest, Ints
 from skipbench.traces.model import Call
 
@@ -140,8 +140,10 @@ def _principal_axes(vectors: Vectors) -> tuple[Array, Array]:
     centre = vectors.sum(axis=0, dtype=float) / max(len(vectors), 1)
     centred = vectors - centre
     variances, axes = np.linalg.eigh(centred.T @ centred / max(len(vectors), 1))
-    leading = slice(DIMENSIONS - COMPONENTS, None)
-    return centre, axes[:, leading] / max(np.sqrt(abs(variances[leading].mean())), 1e-3)
+    variances, axes = variances[-COMPONENTS:], axes[:, -COMPONENTS:]
+    # The solver is free to choose each sign, and every axis along which nothing varies.
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(COMPONENTS)]) * (variances > 1e-9)
+    return centre, axes / max(np.sqrt(abs(variances.mean())), 1e-3)
 
 
 def _one_hot(names: Sequence[object], known: Sequence[object]) -> Array:

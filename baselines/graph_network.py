@@ -13,6 +13,8 @@ import numpy as np
 from skipbench.baselines.adam import Array, Weights, linear_layer
 
 HIDDEN = 32
+KNEE = 0.2
+"""The width over which a ReLU's corner is rounded. At a sharp one the last bit of a sum can switch a gradient off."""
 _NORM_EPSILON = 1e-5
 _CENTRING = (np.eye(HIDDEN) - 1 / HIDDEN).astype(np.float32)
 _LOGIT_SCALE = 1 / math.sqrt(HIDDEN)
@@ -126,7 +128,7 @@ def values(weights: Weights, states: States) -> tuple[Array, Callable[[Array, We
 
 
 def _block(weights: Weights, name: str, inputs: Array) -> tuple[Array, Backward]:
-    """Linear, LayerNorm, ReLU. Its `Backward` stops at the linear layer's output, as most inputs are fixed."""
+    """Linear, LayerNorm, rounded ReLU. Its `Backward` stops at the linear layer's output, as most inputs are fixed."""
     bias, gain, shift = weights[f"{name}_norm"]
     # Centring the weights centres every row of the product, without a pass over the rows.
     normal = inputs @ (weights[name] @ _CENTRING)
@@ -135,10 +137,12 @@ def _block(weights: Weights, name: str, inputs: Array) -> tuple[Array, Backward]
     normal *= scale
     outputs = normal * gain
     outputs += shift
-    np.maximum(outputs, 0, out=outputs)
+    root = np.sqrt(outputs * outputs + KNEE**2)
+    outputs += root
+    outputs *= 0.5
 
     def backward(by_outputs: Array, gradients: Weights) -> Array:
-        by: Array = by_outputs * (outputs > 0)
+        by: Array = by_outputs * outputs / root
         ones, by_norm = np.ones(len(by), by.dtype), gradients[f"{name}_norm"]
         product = by * normal
         by_norm[1], by_norm[2] = ones @ product, ones @ by

@@ -9,15 +9,17 @@ from skipbench.baselines.adam import Adam, Array, Weights
 from skipbench.baselines.factorisation import sigmoid
 from skipbench.baselines.graph_memory import COMPONENTS, Encoding, Memory
 from skipbench.baselines.graph_network import History, States, hub_logits, hub_vectors, initial_weights, values
-from skipbench.baselines.ppo import Environment, advantages, log_softmax, policy_gradient, reached
+from skipbench.baselines.ppo import Environment, advantages, log_softmax, policy_gradient, visits
 from skipbench.baselines.router import Router, check_range
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED
 from skipbench.replay.forest import END, Floats, Forest, Ints
 
 REMEMBERED_TASKS = 256
-UPDATES, EPISODES, EPOCHS = 60, 128, 4
+UPDATES, EPISODES = 60, 128
 RATE = 3e-3
+ENTROPY_BONUSES = np.geomspace(1, 0.01, UPDATES).tolist()
+"""High at first, or the policy would settle on running every step before it has learnt to tell tasks apart."""
 
 
 class GraphPlanner(Router):
@@ -62,39 +64,31 @@ def _train(train: Forest, encoding: Encoding, cost_weight: float, rng: np.random
     widths = COMPONENTS, states.interactions.shape[1], states.context.shape[1]
     adam = Adam(initial_weights(rng, len(encoding.hubs), *widths), RATE)
     tasks = len(first_rollouts)
-    for _ in range(UPDATES):
+    for entropy_bonus in ENTROPY_BONUSES:
         # The memory must not give away an episode's own outcome, and half the tasks at least are left to fill it.
         playing = rng.permutation(tasks) < min(EPISODES, (tasks + 1) // 2)
         traces = np.resize(rng.permutation(np.flatnonzero(playing[train.tasks])), EPISODES)
-        _update(adam, environment, states, memory.history(~playing[train.tasks[memory.traces]]), traces, rng)
+        history = memory.history(~playing[train.tasks[memory.traces]])
+        _update(adam, environment, states, history, traces, entropy_bonus)
     hubs, _ = hub_vectors(adam.weights, memory.history(np.ones(len(memory.traces), bool)))
     return {name: value.astype(float) for name, value in adam.weights.items()}, hubs.astype(float)
 
 
 def _update(
-    adam: Adam, environment: Environment, states: States, history: History, traces: Ints, rng: np.random.Generator
+    adam: Adam, environment: Environment, states: States, history: History, traces: Ints, entropy_bonus: float
 ) -> None:
-    """Play an episode on each of `traces`, then learn from them."""
+    """Learn from every episode that each of `traces` allows, weighed by its chance."""
     weights, gradients = adam.weights, adam.gradients
     rows, turns = environment.rows_of(traces)
+    states, run_hub = states.select(rows), environment.run_hub[rows]
     hubs, hubs_back = hub_vectors(weights, history)
-    logs = log_softmax(hub_logits(weights, hubs, states.select(rows))[0] + environment.closed[rows])
-    chosen = (logs + rng.gumbel(size=logs.shape)).argmax(axis=1)
-    played = reached(turns, chosen != environment.run_hub[rows])
-    rows, turns, chosen, old_logs = rows[played], turns[played], chosen[played], logs[played, chosen[played]]
-    states, closed = states.select(rows), environment.closed[rows]
+    logits, logits_back = hub_logits(weights, hubs, states)
+    estimates, values_back = values(weights, states)
 
-    old_values = values(weights, states)[0]
-    # The full run's reward is a baseline: it leaves the best policy as it is, and takes the task's luck out of the
-    # advantages, where it would drown the cost term.
-    returns = environment.returns[rows, chosen] - environment.returns[rows, environment.run_hub[rows]]
-    advantage = advantages(turns, returns, old_values).astype(np.float32)
-    targets, advantage = old_values + advantage, (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-    for epoch in range(EPOCHS):
-        if epoch:
-            hubs, hubs_back = hub_vectors(weights, history)
-        logits, logits_back = hub_logits(weights, hubs, states)
-        hubs_back(logits_back(policy_gradient(logits + closed, chosen, old_logs, advantage), gradients), gradients)
-        estimates, values_back = values(weights, states)
-        values_back(2 * (estimates - targets) / len(rows), gradients)
-        adam.step()
+    logs = log_softmax(logits + environment.closed[rows])
+    chances = np.exp(logs)
+    shares = visits(turns, chances[np.arange(len(rows)), run_hub])
+    advantage = advantages(turns, run_hub, chances, environment.returns[rows], estimates)
+    hubs_back(logits_back(policy_gradient(logs, advantage, shares, entropy_bonus), gradients), gradients)
+    values_back(-2 * shares * np.vecdot(chances, advantage), gradients)
+    adam.step()

@@ -1,4 +1,8 @@
-"""Proximal policy optimisation on recorded episodes. An episode runs steps until it takes an action or none is left."""
+"""PPO on recorded episodes. An episode runs steps until it takes an action or none is left.
+
+Every choice's outcome is recorded, so expectations are taken exactly and no episode is sampled. An update is one epoch,
+as in the released router, so the ratio of new to old chances is 1 and PPO's clipping never binds.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,9 +13,7 @@ from skipbench.baselines.adam import Array
 from skipbench.baselines.graph_memory import Encoding, mean_cost
 from skipbench.replay.forest import Floats, Forest, Ints
 
-CLIP = 0.2
 GAE_LAMBDA = 0.85
-ENTROPY_BONUS = 0.01
 _CLOSED = -1e9
 
 
@@ -30,8 +32,11 @@ class Environment:
     run_hub: Ints
     closed: Array
     """Added to the logits, it leaves only the hubs that are on offer."""
-    returns: Floats
-    """For each hub, the reward of an episode that ends with it."""
+    returns: Array
+    """For each hub, the reward of an episode that ends with it, less the full run's.
+
+    That baseline leaves the best policy as it is, and takes out the task's luck, which would drown the cost term.
+    """
 
     @classmethod
     def of(cls, train: Forest, encoding: Encoding, cost_weight: float) -> Self:
@@ -47,6 +52,7 @@ class Environment:
         ):
             returns[rows, columns] = terminal_reward(results["reward"], results["cost"] / mean_cost(train), cost_weight)
         closed = np.where(np.isnan(returns), _CLOSED, 0).astype(np.float32)
+        returns = np.nan_to_num(returns - returns[np.arange(len(nodes)), run_hub, None]).astype(np.float32)
         return cls(nodes, np.searchsorted(traces, np.arange(len(train.traces) + 1)), run_hub, closed, returns)
 
     def rows_of(self, traces: Ints) -> tuple[Ints, Ints]:
@@ -56,19 +62,23 @@ class Environment:
         return np.repeat(self.first[traces], counts) + turns, turns
 
 
-def reached(turns: Ints, stops: Array) -> Ints:
-    """The rows that no earlier row of their episode stops."""
-    before = np.cumsum(stops) - stops
-    return np.flatnonzero(before == before[np.arange(len(turns)) - turns])
+def visits(turns: Ints, runs: Array) -> Array:
+    """Each row's expected share of all decisions, from each row's chance of running its step."""
+    arrivals = np.ones_like(runs)
+    for turn in range(1, turns.max() + 1):
+        rows = np.flatnonzero(turns == turn)
+        arrivals[rows] = arrivals[rows - 1] * runs[rows - 1]
+    shares: Array = arrivals / arrivals.sum()
+    return shares
 
 
-def advantages(turns: Ints, returns: Floats, values: Array) -> Floats:
-    """Generalised advantage estimates. An episode earns its last row's return; a discount would favour haste."""
-    is_last = np.append(turns[1:] == 0, True)
-    estimates: Floats = np.where(is_last, returns, np.roll(values, -1)) - values
-    for turn in range(turns.max() - 1, -1, -1):
-        rows = np.flatnonzero((turns == turn) & ~is_last)
-        estimates[rows] += GAE_LAMBDA * estimates[rows + 1]
+def advantages(turns: Ints, run_hub: Ints, chances: Array, returns: Array, values: Array) -> Array:
+    """For each row and hub, the mean generalised advantage estimate; a discount would favour haste."""
+    estimates: Array = returns - values[:, None]
+    for turn in range(turns.max(), 0, -1):
+        rows = np.flatnonzero(turns == turn)
+        onward = values[rows] + GAE_LAMBDA * np.vecdot(chances[rows], estimates[rows])
+        estimates[rows - 1, run_hub[rows - 1]] = onward - values[rows - 1]
     return estimates
 
 
@@ -78,12 +88,10 @@ def log_softmax(logits: Array) -> Array:
     return logs
 
 
-def policy_gradient(logits: Array, chosen: Ints, old_logs: Array, advantage: Array) -> Array:
-    """By `logits`, of the mean loss: less the clipped objective, less the entropy bonus."""
-    logs, rows = log_softmax(logits), np.arange(len(logits))
-    chances, ratio = np.exp(logs), np.exp(logs[rows, chosen] - old_logs)
-    pull = ratio * advantage * np.where(advantage > 0, ratio < 1 + CLIP, ratio > 1 - CLIP)
-    entropy = -np.vecdot(chances, logs)
-    gradient: Array = chances * (pull[:, None] + ENTROPY_BONUS * (logs + entropy[:, None]))
-    gradient[rows, chosen] -= pull
-    return gradient / len(logits)
+def policy_gradient(logs: Array, advantage: Array, shares: Array, entropy_bonus: float) -> Array:
+    """By the logits, of the loss: less the mean standardised advantage, less the entropy. `shares` weigh the rows."""
+    chances = np.exp(logs)
+    centred = advantage - shares @ np.vecdot(chances, advantage)
+    losses = entropy_bonus * logs - centred / (np.sqrt(shares @ np.vecdot(chances, centred**2)) + 1e-8)
+    gradient: Array = shares[:, None] * chances * (losses - np.vecdot(chances, losses)[:, None])
+    return gradient

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
-import unsteady
 from claims import FAILS, HOLDS, UNDECIDED, Claim, Rows, above, las_claims, lw2s_claims
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -15,7 +14,7 @@ from skipbench import plugins
 from skipbench.atomic import replacing
 from skipbench.contracts.choices import Track
 from skipbench.errors import InputError, SkipbenchError
-from skipbench.replay.compare import Comparison, Protocol, Row, compare, ranked
+from skipbench.replay.compare import Comparison, Protocol, Row, compare
 from skipbench.replay.entrants import entrants
 from skipbench.replay.recordings import shipped_files
 from skipbench.replay.results import Setting
@@ -70,10 +69,10 @@ class Entry:
         return {HOLDS: "adaptive", FAILS: "fixed", UNDECIDED: "too close to call"}[verdict]
 
 
-def generate(files: Sequence[FileName], stored: list[Row] | None) -> dict[str, str]:
-    """The text of each generated file, by name. If rows are `stored`, the unsteady policies are not run."""
+def generate(files: Sequence[FileName]) -> dict[str, str]:
+    """The text of each generated file, by name."""
     models, branched = _survey(files)
-    comparisons = {track: _compare(branched, track, stored) for track in TRACKS}
+    comparisons = {track: _compare(branched, track) for track in TRACKS}
     settings = [setting for setting in comparisons[PLOTTED].settings if not setting.unavailable]
     entries = [_entry(setting, models[setting.setting], comparisons) for setting in settings]
     shown = max(entries, key=lambda entry: entry.setting.tasks)
@@ -88,8 +87,7 @@ def generate(files: Sequence[FileName], stored: list[Row] | None) -> dict[str, s
     plot = tradeoff_plot(
         rows, comparisons[PLOTTED].protocol, name="plot", title=title, description=f"{title}. {figures}"
     )
-    every = [row for comparison in comparisons.values() for row in comparison.results]
-    return {PAGE: page.rstrip() + "\n", PLOT: plot, unsteady.FILE: unsteady.encode(every)}
+    return {PAGE: page.rstrip() + "\n", PLOT: plot}
 
 
 def _survey(files: Sequence[FileName]) -> tuple[dict[str, list[str]], list[FileName]]:
@@ -114,20 +112,15 @@ def _described(model: str, steps: dict[str, None]) -> str:
     return f"{model} ({size[1]}{size[2].upper()} parameters)" + f" as {', '.join(steps)}" * bool(steps)
 
 
-def _compare(files: Sequence[FileName], track: Track, stored: list[Row] | None) -> Comparison:
+def _compare(files: Sequence[FileName], track: Track) -> Comparison:
     """With this package's policies alone, so that the page does not depend on what else is installed."""
     own = {name for name, entry in plugins.installed("policies").items() if entry.module.startswith("skipbench.")}
-    own -= set(() if stored is None else unsteady.POLICIES)
     names = [entrant.name for entrant in entrants(None, track) if entrant.name in own]
     with status_line() as show:
         comparison = compare(files, names, Protocol(track), with_tasks=True, progress=show)
     for row in comparison.results:
         if row.unavailable:
             note(f"no result for {row.policy} on {row.setting}, {track} track: {row.unavailable}")
-    rows = comparison.results + [row for row in stored or () if row.track == track]
-    comparison.results = [
-        row for one in comparison.settings for row in ranked([row for row in rows if row.setting == one.setting])
-    ]
     return comparison
 
 
@@ -164,7 +157,7 @@ def _content(name: str, text: str) -> str:
 @click.option("--folder", type=click.Path(path_type=Path), default=HERE.parent, help="Where the files are.")
 def main(traces: tuple[str, ...], check: bool, folder: Path) -> None:
     try:
-        generated = generate(traces or shipped_files(), unsteady.stored_rows(folder) if check else None)
+        generated = generate(traces or shipped_files())
     except SkipbenchError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)

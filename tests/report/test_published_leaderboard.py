@@ -54,17 +54,6 @@ def test_a_page_goes_stale_when_a_recording_is_added(generator, two_policies, tm
     assert "size" in run(generator, unsized, folder).stderr
 
 
-def test_an_unsteady_policy_s_rows_are_reused_until_its_code_changes(generator, two_policies, tmp_path, monkeypatch):
-    monkeypatch.setattr(generator.unsteady, "POLICIES", ("consensus",))
-    write_jsonl(tmp_path / "t.jsonl", [replace(trace, model="m-1B") for trace in five_role_traces(240)])
-    arguments = tmp_path / "t.jsonl", f"--folder={tmp_path}"
-    run(generator, *arguments)
-    monkeypatch.setattr(plugins.load("policies", "consensus"), "score", None)
-    assert run(generator, *arguments, "--check").exit_code == 0
-    monkeypatch.setattr(generator.unsteady, "digest", lambda code: "other")
-    assert "unsteady.json is stale" in run(generator, *arguments, "--check").stderr
-
-
 @pytest.mark.parametrize(
     ("new", "same"),
     [

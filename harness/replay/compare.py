@@ -16,11 +16,13 @@ from skipbench.replay.repeats import mean, mean_row
 from skipbench.replay.results import Comparison, Hindsight, Row, Setting
 from skipbench.replay.split import Split, TooFewTasksError, split
 from skipbench.replay.studies import run_studies
+from skipbench.replay.threads import one_blas_thread
 from skipbench.traces.model import Trace
 
 __all__ = ["Comparison", "Protocol", "Row", "compare"]
 
 
+@one_blas_thread()
 def compare(
     traces: Source | None = None,
     policies: Policies | None = None,
@@ -55,7 +57,7 @@ def compare(
         except TooFewTasksError as error:
             setting.unavailable = recording.blame(str(error))
             continue
-        result.results += ranked(rows)
+        result.results += _ranked(rows)
         unmatched.append(missing)
     if not unmatched:
         raise InputError("\n".join(setting.unavailable or "" for setting in result.settings))
@@ -109,7 +111,7 @@ def _has_estimates(trace: Trace) -> bool:
     return any(call.estimated for call in trace.calls) or any(consult.estimated for consult in trace.consults)
 
 
-def ranked(rows: list[Row]) -> list[Row]:
+def _ranked(rows: list[Row]) -> list[Row]:
     """Certified rows by saving, then the others by saving, then the unavailable. Equal savings share a rank."""
     savings = sorted((row.saving or 0 for row in rows if row.rank is not None and row.certified), reverse=True)
     for row in rows:

@@ -14,8 +14,10 @@ from skipbench.replay.fitted import Fitted
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import LOWEST, Consults, Scored, preference
 from skipbench.replay.split import CALIBRATION_SHARE, folds
+from skipbench.replay.threads import one_blas_thread
 
 
+@one_blas_thread()
 def fit_policy(
     policy: Policy, train: Forest, calibration: Forest, *, risk: float = 0.05, certified: bool = True
 ) -> Fitted:
@@ -126,6 +128,7 @@ class Fitting:
         return Scored(train, scores, preference(policy, train, scores, train.mean_savings), consults)
 
 
+@one_blas_thread()
 def _fitted_copy(policy: Policy, train: Forest) -> Policy:
     copy = policy.clone()
     copy.fit(train)

@@ -4,12 +4,14 @@ from importlib.metadata import EntryPoint
 import pytest
 from msgspec.structs import replace
 from pytest import approx
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skipbench import plugins
 from skipbench.contracts.policy import UnavailableError
 from skipbench.errors import InputError
 from skipbench.replay.compare import Protocol, compare
 from skipbench.replay.cost import Cost
+from skipbench.replay.fitting import fit_policy
 from skipbench.replay.forest import Forest
 from skipbench.replay.split import split
 from support.generate import five_role_traces
@@ -79,6 +81,7 @@ def test_one_row_can_be_named(name):
         ("lw2", "not among the installed policies"),
         ("lw2s:gaurds=false", "its settings are: guards"),
         ("lw2s:guards=maybe", "true or false"),
+        ("lookahead:signals=no", "signals must be true or false"),
         ("lw2s:guards", "not of the form"),
         ("fixed:exit:verifier", "no 'exit:verifier' on the single track; it has: skip:planner"),
         ("nowhere.py:Policy", "nowhere.py"),
@@ -255,3 +258,21 @@ def test_traces_that_offer_no_choice_still_give_a_table(track):
     result = compare(bare, ["full", "fixed", Confidence()], Protocol(track))
     assert {row.policy for row in result.results if row.unavailable} == {"fixed"}
     assert {row.saving for row in result.results if not row.unavailable} == {0}
+
+
+def test_policies_get_one_blas_thread_and_the_caller_keeps_its_own():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    class Counter(Confidence):
+        def score(self, points, action):
+            seen.update(threads())
+            return super().score(points, action)
+
+    seen = set()
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        compare(TRACES[:40], [Counter()])
+        fit_policy(Counter(), *split(Forest.grow(TRACES[:40]))[:2])
+        assert threads() == before
+    assert seen == ({1} if before else set())

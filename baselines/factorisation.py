@@ -6,6 +6,7 @@ import numpy as np
 
 from skipbench.baselines.adam import Adam, Array, Weights, linear_layer
 from skipbench.replay.forest import Flags, Floats
+from skipbench.stats.logistic import sigmoid
 
 RANK = 128
 RATE, WEIGHT_DECAY = 3e-4, 1e-5
@@ -71,11 +72,6 @@ def backward(weights: Weights, by_direction: Array, gradients: Weights) -> None:
     gradients["classifier"][:] = by_product * difference
     by_arms = _SIGNS * (by_product * weights["classifier"])
     gradients["arms"][:] = (by_arms - arms * np.vecdot(arms, by_arms)[:, None]) / lengths
-
-
-def sigmoid(logits: Array) -> Array:
-    chances: Array = 0.5 + 0.5 * np.tanh(logits / 2)
-    return chances
 
 
 def _lengths(rows: Array) -> Array:

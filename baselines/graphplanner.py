@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 
 from skipbench.baselines.adam import Adam, Array, Weights
-from skipbench.baselines.factorisation import sigmoid
 from skipbench.baselines.graph_memory import COMPONENTS, Encoding, Memory
 from skipbench.baselines.graph_network import History, States, hub_logits, hub_vectors, initial_weights, values
 from skipbench.baselines.ppo import Environment, advantages, log_softmax, policy_gradient, visits
-from skipbench.baselines.router import Router, check_range
+from skipbench.baselines.router import Router
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED
+from skipbench.policies.settings import check_range
 from skipbench.replay.forest import END, Floats, Forest, Ints
+from skipbench.stats.logistic import sigmoid
 
 REMEMBERED_TASKS = 256
 UPDATES, EPISODES = 60, 128

@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from skipbench.baselines.adam import Weights
-from skipbench.baselines.factorisation import factorise, sigmoid
+from skipbench.baselines.factorisation import factorise
 from skipbench.baselines.point_vectors import has_tasks, point_vectors
-from skipbench.baselines.router import Router, check_range
+from skipbench.baselines.router import Router
 from skipbench.baselines.routing_curve import routing_curve, threshold_for
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint
 from skipbench.digest import digest
+from skipbench.policies.settings import check_range
 from skipbench.replay.forest import Floats, Forest
 from skipbench.replay.scored import Outcomes, Scored
+from skipbench.stats.logistic import sigmoid
 
 _ROWS_AT_ONCE = 512
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, Policy
-from skipbench.errors import InputError
 from skipbench.policies.guards import guard_passes
+from skipbench.policies.settings import check_flags
 from skipbench.replay.forest import Floats
 
 # Matrix products differ in their last digits with the size of the batch.
@@ -22,8 +22,7 @@ class Router(Policy):
     adapted = True
 
     def __init__(self, *, guard: bool = False) -> None:
-        if not isinstance(guard, bool):
-            raise InputError(f"guard must be true or false, not {guard!r}")
+        check_flags(guard=guard)
         self.guard = guard
 
     @abstractmethod
@@ -42,8 +41,3 @@ class Router(Policy):
     def gate(self, points: Sequence[Point]) -> list[float]:
         """No question is paid for where its reply could change nothing."""
         return [np.inf if any(self.may_take(point, each) for each in point.options) else BLOCKED for point in points]
-
-
-def check_range(name: str, value: object, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
-        raise InputError(f"{name} must be a number from 0 to {most:g}, not {value!r}")

@@ -13,6 +13,7 @@ from skipbench.policies.cascade_features import ROUNDS, Gates, Scorer, features,
 from skipbench.policies.cascade_report import report
 from skipbench.policies.cascade_search import Bound, Rule, Search, gate_thresholds, successes_needed
 from skipbench.policies.cascade_study import run_study
+from skipbench.policies.settings import check_flags
 from skipbench.replay.forest import Floats, Forest
 from skipbench.replay.scored import Scored
 from skipbench.replay.split import folds
@@ -38,8 +39,7 @@ class Cascade(Policy):
         for name, value, kind in (("scorer", scorer or "probe", Scorer), ("bound", bound, Bound), ("rule", rule, Rule)):
             if value not in get_args(kind):
                 raise InputError(f"cascade has no {name} {value!r}; it has: {', '.join(get_args(kind))}")
-        if not isinstance(single_gate, bool):
-            raise InputError(f"cascade takes single_gate=true or false, not {single_gate!r}")
+        check_flags(single_gate=single_gate)
         self.scorer, self.bound, self.rule, self.single_gate = scorer, bound, rule, single_gate
 
     def fit(self, train: Forest) -> Self:

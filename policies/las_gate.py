@@ -11,8 +11,8 @@ from skipbench.contracts.policy import BLOCKED
 from skipbench.policies.embeddings import DIMENSIONS, Vectors, embed
 from skipbench.policies.las_signals import agreement, answered, output, specification
 from skipbench.policies.memo import per_point
-from skipbench.policies.prefix_model import logistic
 from skipbench.replay.forest import Flags, Floats, Forest
+from skipbench.stats.logistic import sigmoid
 from skipbench.traces.model import Trace
 
 
@@ -76,7 +76,7 @@ def gate_values(gate: Gate, points: Sequence[Point]) -> Floats:
     values = np.full(len(points), BLOCKED)
     values[list(readings)] = [
         gate_value(it.weights, judge, it.agreement, it.specification, gate["history"].get(it.role, 0.5))
-        for it, judge in zip(readings.values(), logistic(logits).tolist(), strict=True)
+        for it, judge in zip(readings.values(), sigmoid(logits).tolist(), strict=True)
     ]
     return values
 

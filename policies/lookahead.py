@@ -12,6 +12,7 @@ from skipbench.policies.lookahead_forecast import Forecaster, Moves, fit_forecas
 from skipbench.policies.lookahead_induction import Stage, advantages, break_even, greedy, induce
 from skipbench.policies.lookahead_ladder import Ladder, build_ladder, promise, spaced
 from skipbench.policies.lookahead_signals import read
+from skipbench.policies.settings import check_flags
 from skipbench.replay.certificate import allowed_loss
 from skipbench.replay.forest import Floats, Forest
 
@@ -35,6 +36,7 @@ class Lookahead(Policy):
     certified_only = True
 
     def __init__(self, signals: bool = True) -> None:
+        check_flags(signals=signals)
         self.signals = signals
 
     def fit(self, train: Forest) -> Self:

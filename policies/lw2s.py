@@ -7,11 +7,11 @@ import numpy as np
 
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint, Policy
-from skipbench.errors import InputError
 from skipbench.policies.guards import guard_for, guard_passes
 from skipbench.policies.lw2s_calibration import calibrate
 from skipbench.policies.lw2s_failures import failure_classes
 from skipbench.policies.prefix_model import Classifier, Space, fit_classifier, fit_space, matrix, predict
+from skipbench.policies.settings import check_flags
 from skipbench.replay.forest import Floats, Forest
 from skipbench.replay.scored import Outcomes, Scored
 
@@ -33,6 +33,9 @@ class LW2S(Policy):
         fall_through: bool = True,
         all_tasks: bool = False,
     ) -> None:
+        check_flags(
+            guards=guards, learned=learned, calibrated=calibrated, fall_through=fall_through, all_tasks=all_tasks
+        )
         self.guards = guards
         self.learned = learned
         self.calibrated = calibrated
@@ -40,9 +43,6 @@ class LW2S(Policy):
         self.all_tasks = all_tasks
 
     def fit(self, train: Forest) -> Self:
-        for name, value in self.settings().items():
-            if value not in (True, False):
-                raise InputError(f"the setting {name} of lw2s must be true or false, not {value!r}")
         offered = {action: train.examples(action) for action in train.actions}
         self.savings_ = {
             action: saving for action, saving in train.mean_savings.items() if saving > 0 and offered[action].points

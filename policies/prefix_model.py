@@ -8,6 +8,7 @@ import numpy as np
 from skipbench.contracts.choices import Point
 from skipbench.policies.features import Bag, Keys, signal_bags, term_bags
 from skipbench.replay.forest import Flags, Floats, Ints
+from skipbench.stats.logistic import sigmoid
 
 MIN_DOCUMENTS = 2
 MAX_TERMS = 20_000
@@ -81,11 +82,7 @@ def predict(classifier: Classifier, points: Sequence[Point]) -> Floats:
         rows, columns, values = _tfidf(space, points)
         logits += np.bincount(rows, values * of_terms[columns], len(points))
         logits += (_standardised(space, points) * of_signals).sum(axis=1)
-    return logistic(logits)
-
-
-def logistic(logits: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(logits / 2)) / 2)
+    return sigmoid(logits)
 
 
 def _tfidf(space: Space, points: Sequence[Point]) -> _Entries:

@@ -4,6 +4,7 @@ A study fits over a thousand probes with more features than rows, on which sciki
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,11 @@ MAX_STEPS = 100
 # Each step squares the error, so after one this small the log-odds are right to about 1e-5.
 SMALL_STEP = 3e-3
 _FLATTEST = 1e-12
+
+
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    """The logistic function. Unlike `expit` it reaches exactly 0, as it does 1, within 40 of the middle."""
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
 def fit_logistic(rows: Floats, events: Floats, trials: Floats) -> tuple[Floats, float]:

@@ -146,7 +146,7 @@ def test_it_runs_on_an_imported_log(tmp_path):
 
 @pytest.mark.parametrize("setting", ["scorer=deep", "bound=wilson", "rule=1", "single_gate=maybe"])
 def test_a_mistyped_setting_is_refused(setting):
-    with pytest.raises(InputError, match="cascade"):
+    with pytest.raises(InputError, match=setting.partition("=")[0]):
         compare(episodes(1), [f"cascade:{setting}"], ABORT)
 
 

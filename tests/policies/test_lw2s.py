@@ -119,8 +119,8 @@ def test_guards_alone_take_only_guarded_actions():
 
 
 def test_a_misspelt_setting_is_refused():
-    with pytest.raises(InputError, match="guards of lw2s must be true or false"):
-        plugins.create("policies", "lw2s:guards=off").fit(Forest.grow([task(0)]))
+    with pytest.raises(InputError, match="guards must be true or false"):
+        plugins.create("policies", "lw2s:guards=off")
 
 
 def test_an_action_that_saves_nothing_is_never_taken():

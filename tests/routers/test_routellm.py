@@ -17,6 +17,7 @@ from skipbench.baselines.routellm import (
 from skipbench.baselines.routing_curve import routing_curve, threshold_for
 from skipbench.contracts.choices import Action
 from skipbench.replay.forest import END
+from skipbench.stats.logistic import sigmoid
 from support.generate import five_role_traces
 from support.routers import evaluate, verifier_only
 
@@ -61,7 +62,7 @@ def test_similarity_weights():
 
 def test_the_factorised_score():
     weights = {"arms": np.array([[0.6, 0.8], [1, 0]]), "projection": np.eye(2), "classifier": np.array([1.0, 2])}
-    assert factorisation.sigmoid(factorisation.as_direction(weights) @ [0.5, 0.25]) == pytest.approx(0.549834, abs=1e-6)
+    assert sigmoid(factorisation.as_direction(weights) @ [0.5, 0.25]) == pytest.approx(0.549834, abs=1e-6)
 
 
 def test_factorisation_gradients_match_automatic_ones(monkeypatch):
@@ -87,7 +88,7 @@ def test_the_noise_shortcut_has_the_distribution_of_noise_on_every_input(monkeyp
     rng = np.random.default_rng(0)
     direction, inputs, labels = np.array([3.0, -1, 2]), rng.normal(size=(4, 3)), np.array([1, 0, 0, 1])
     noisy = inputs + rng.normal(0, 0.5, (100_000, 4, 3))
-    plain = ((factorisation.sigmoid(noisy @ direction) - labels)[..., None] * noisy).mean(axis=1)
+    plain = ((sigmoid(noisy @ direction) - labels)[..., None] * noisy).mean(axis=1)
     short = np.array([factorisation.noisy_gradient(direction, inputs, labels, rng) for _ in range(10_000)])
     assert short.mean(axis=0) == pytest.approx(plain.mean(axis=0), abs=0.008)
     assert np.cov(short.T) == pytest.approx(np.cov(plain.T), abs=0.002)

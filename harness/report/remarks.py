@@ -78,6 +78,5 @@ def promise(protocol: Protocol) -> str:
 
 
 def unit(cost: Cost) -> str:
-    if cost == Cost():
-        return "tokens"
-    return "generated tokens" if not cost.prompt else f"cost at prices {cost.prompt:g} and {cost.completion:g}"
+    named = {Cost(1, 1): "tokens", Cost(0, 1): "generated tokens"}
+    return named.get(cost, f"cost at prices {cost.prompt:g} and {cost.completion:g}")

@@ -7,8 +7,10 @@ from skipbench.policies import cascade_study
 from skipbench.policies.cascade import Cascade
 from skipbench.policies.cascade_charts import charts
 from skipbench.replay.compare import Protocol, compare
+from skipbench.replay.cost import Cost
 from skipbench.replay.forest import Forest
 from skipbench.report.plots import chart_plot
+from skipbench.report.remarks import unit
 from skipbench.report.tradeoff_plot import marks
 from support.episodes import episodes
 from support.generate import five_role_traces
@@ -41,6 +43,11 @@ def test_cases_are_those_of_the_first_split_and_leave_the_json_alone():
 
     assert run(repeats=2, with_cases=True).cases == run(with_cases=True).cases
     assert run(with_cases=True).to_json() == run().to_json() and "cases" not in json.loads(run().to_json())
+
+
+def test_a_case_s_cost_is_called_tokens_only_where_it_counts_them():
+    units = [unit(Cost(*prices)) for prices in ((1, 1), (0, 1), (0, 3))]
+    assert units == ["tokens", "generated tokens", "cost at prices 0 and 3"]
 
 
 def test_the_plot_shows_the_harm_that_the_risk_limits():

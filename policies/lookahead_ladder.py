@@ -36,12 +36,13 @@ def build_ladder(
 ) -> Ladder:
     """With only `actions` on. `gains`, `expected_loss` and `lots` have a row for each option."""
     preference = np.take([train.mean_savings[action] for action in train.actions], train.options["action"])
+    unscored = Scored(train, np.zeros(len(gains)), preference)
     shares, columns = train.weights / len(train.task_ids), []
     on = [action in actions for action in train.actions]
     for number in reversed(range(len(PRICES) - 1)):
         scores = break_even(gains, number, lots)
         prices, whole = _steps(scores, number)
-        swept = Scored(train, scores, preference).sweep(np.where(on, prices[:, None], OFF))
+        swept = unscored.rescored(scores).sweep(np.where(on, prices[:, None], OFF))
         expected = np.append(expected_loss, 0)[swept.option]
         bands = np.full(len(prices), number)
         columns.append([swept.saving, bands, prices, whole, swept.loss @ shares, expected @ shares])

@@ -76,6 +76,12 @@ class Scored:
             raise ValueError("a score is NaN")
         return cls(forest, scores, preference(policy, forest, scores, savings), consults)
 
+    def rescored(self, scores: Floats) -> Self:
+        """With other scores and the same preference, whose order of deciding is then worked out once for both."""
+        other = replace(self, scores=scores)
+        vars(other)["_layers"] = self._layers
+        return other
+
     def replay(self, thresholds: Thresholds) -> Outcomes:
         swept = self.sweep(self.table([thresholds]))
         return Outcomes(
@@ -97,17 +103,16 @@ class Scored:
         reached = np.zeros((len(forest.nodes) + 1, width), bool)
         reached[forest.roots["node"]] = True
         taken = np.full((len(forest.traces), width), END, np.int32)
-        bill = _Bill(self, limits)
+        bill, actions, onward = _Bill(self, limits), forest.options["action"], forest.options["next"]
         for nodes, ranks in self._layers:
             undecided = reached[nodes]
             may_act = bill.ask(nodes, ranks, undecided)
             for at, rows in ranks:
-                options = forest.options[rows]
-                takes = (self.scores[rows, None] >= limits[options["action"]]) & undecided[at] & may_act[at]
+                takes = (self.scores[rows, None] >= limits[actions[rows]]) & undecided[at] & may_act[at]
                 undecided[at] &= ~takes
-                reached[options["next"]] = takes
+                reached[onward[rows]] = takes
                 # A later option of a trace has a larger number.
-                traces = forest.nodes["trace"][options["node"]]
+                traces = forest.nodes["trace"][nodes[at]]
                 taken[traces] = np.maximum(taken[traces], takes * (rows[:, None] + 1).astype(np.int32) - 1)
             reached[forest.nodes["next"][nodes]] = undecided
         return Outcomes(forest, taken.T.astype(np.intp), bill.cost.T, bill.latency.T, bill.asked.T)

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skipbench.policies.cascade import Cascade
-from skipbench.policies.cascade_features import Gates, features
-from skipbench.policies.cascade_search import Search, gate_thresholds
-from skipbench.policies.cascade_study import TARGETS
+from skipbench.policies.cascade.features import Gates, features
+from skipbench.policies.cascade.search import Search, gate_thresholds
+from skipbench.policies.cascade.study import TARGETS
 from skipbench.replay.forest import Forest
 from skipbench.replay.recordings import load_recordings
 from skipbench.replay.scored import Scored

@@ -28,10 +28,10 @@ from sklearn.preprocessing import StandardScaler
 
 from skipbench.contracts.choices import Action, Point, Track
 from skipbench.contracts.policy import Policy
-from skipbench.policies import answers, features, lookahead, lookahead_forecast, lookahead_signals
-from skipbench.policies import lookahead_regression as regression
-from skipbench.policies.lookahead import Lookahead
-from skipbench.policies.lookahead_signals import BUCKETS, MAX_TEXT, Reading
+from skipbench.policies import answers, features
+from skipbench.policies.lookahead import Lookahead, forecast, regression, signals
+from skipbench.policies.lookahead import policy as lookahead
+from skipbench.policies.lookahead.signals import BUCKETS, MAX_TEXT, Reading
 from skipbench.policies.lw2s import LW2S
 from skipbench.replay.forest import Flags, Floats, Forest, Ints
 from skipbench.replay.scored import Scored
@@ -55,8 +55,8 @@ def time_live(forest: Forest) -> list[float]:
 
 
 def forget_texts() -> None:
-    of_words = features.key, features._words, answers._tokens, lookahead_signals._task_words
-    for cached in (*of_words, answers.parses, answers._dump, lookahead_signals._votes):
+    of_words = features.key, features._words, answers._tokens, signals._task_words
+    for cached in (*of_words, answers.parses, answers._dump, signals._votes):
         cached.cache_clear()
 
 
@@ -112,7 +112,7 @@ def plain_fit_groups(
 
 
 def time_plain_lookahead(forest: Forest, splits: list[Flags]) -> float:
-    ready = lookahead_signals.read(forest.points)
+    ready = signals.read(forest.points)
     tasks = [f"{(point.task or '')[-MAX_TEXT:]} {point.source}" for point in forest.points]
     replies = [point.calls[-1].text[-MAX_TEXT:] if point.calls else "" for point in forest.points]
     hasher = HashingVectorizer(n_features=BUCKETS, token_pattern=r"[^\W_]+", alternate_sign=False, norm=None)
@@ -122,7 +122,7 @@ def time_plain_lookahead(forest: Forest, splits: list[Flags]) -> float:
         return [readings[id(point)] for point in points]
 
     start = time.process_time()
-    with patch.object(lookahead, "read", read), patch.object(lookahead_forecast, "read", read):
+    with patch.object(lookahead, "read", read), patch.object(forecast, "read", read):
         for in_train in splits:
             words = sparse.hstack([hasher.transform(tasks), hasher.transform(replies)], "csr")
             bags = np.split(words.indices, words.indptr[1:-1])
@@ -157,7 +157,7 @@ def main(file: str, splits: int, tasks: int) -> None:
         forest = Forest.grow(traces, track)
         forget_texts()
         ours, scores = time_policy(Lookahead(), forest, masks)
-        with patch.object(lookahead_forecast, "fit_groups", plain_fit_groups):
+        with patch.object(forecast, "fit_groups", plain_fit_groups):
             show(f"lookahead, {track}", ours, time_plain_lookahead(forest, masks))
             solvers, their_scores = time_policy(Lookahead(), forest, masks)
         apart = 1 - np.isclose(scores, their_scores, atol=0.01).mean()

@@ -14,9 +14,9 @@ from skipbench.cli import main
 from skipbench.contracts.policy import UnavailableError
 from skipbench.errors import InputError
 from skipbench.jsonl import write_jsonl
-from skipbench.policies import cascade_study
 from skipbench.policies.cascade import Cascade
-from skipbench.policies.cascade_features import features
+from skipbench.policies.cascade import study as cascade_study
+from skipbench.policies.cascade.features import features
 from skipbench.replay import recordings
 from skipbench.replay.compare import Protocol, compare
 from skipbench.replay.fitting import fit_policy

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from skipbench.policies.cascade_search import Episodes, Search, fewest_kept, gate_thresholds, successes_needed
+from skipbench.policies.cascade.search import Episodes, Search, fewest_kept, gate_thresholds, successes_needed
 from skipbench.stats.bounds import exact_lower
 
 OFF = np.inf

@@ -7,10 +7,10 @@ from skipbench.contracts.policy import UnavailableError
 from skipbench.errors import InputError
 from skipbench.policies.answers import jaccard
 from skipbench.policies.las import LAS, LASGate, LASScheduler
-from skipbench.policies.las_gate import GSM8K, MBPP, Weights, fit_gate, gate_value, gate_values
-from skipbench.policies.las_rules import Envelope, LASRules, State, route
-from skipbench.policies.las_scheduler import SCHEDULER, chosen, request
-from skipbench.policies.las_signals import specification
+from skipbench.policies.las.gate import GSM8K, MBPP, Weights, fit_gate, gate_value, gate_values
+from skipbench.policies.las.rules import Envelope, LASRules, State, route
+from skipbench.policies.las.scheduler import SCHEDULER, chosen, request
+from skipbench.policies.las.signals import specification
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import Scored
 from skipbench.traces.model import FORMAT, Call, Consult, Path, Trace

@@ -8,8 +8,8 @@ import pytest
 
 from skipbench.contracts.policy import BLOCKED
 from skipbench.policies.lookahead import Lookahead
-from skipbench.policies.lookahead_forecast import Forecast, Moves
-from skipbench.policies.lookahead_induction import PRICES, break_even, greedy, induce
+from skipbench.policies.lookahead.forecast import Forecast, Moves
+from skipbench.policies.lookahead.induction import PRICES, break_even, greedy, induce
 from skipbench.replay.compare import Protocol, compare
 from skipbench.replay.fitted import Fitted
 from skipbench.replay.fitting import fit_policy

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from skipbench import plugins
 from skipbench.errors import InputError
 from skipbench.policies.lw2s import LW2S
-from skipbench.policies.lw2s_calibration import Evidence, best_threshold, calibrate, tasks_needed
-from skipbench.policies.lw2s_failures import failure_classes
+from skipbench.policies.lw2s.calibration import Evidence, best_threshold, calibrate, tasks_needed
+from skipbench.policies.lw2s.failures import failure_classes
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import Scored
 from skipbench.stats.bounds import wilson_upper

@@ -3,9 +3,9 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from skipbench.policies import cascade_study
 from skipbench.policies.cascade import Cascade
-from skipbench.policies.cascade_charts import charts
+from skipbench.policies.cascade import study as cascade_study
+from skipbench.policies.cascade.charts import charts
 from skipbench.replay.compare import Protocol, compare
 from skipbench.replay.cost import Cost
 from skipbench.replay.forest import Forest

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from skipbench.contracts.choices import Action
-from skipbench.policies.lw2s_calibration import calibrate
+from skipbench.policies.lw2s.calibration import calibrate
 from skipbench.replay.certificate import certify, method_for
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import Scored

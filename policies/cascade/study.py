@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct
 
 from skipbench.contracts.policy import BLOCKED, OFF, Policy, UnavailableError
-from skipbench.policies.cascade_features import Gates, Scorer, features, state_origin
-from skipbench.policies.cascade_search import Episodes, Search, gate_thresholds, successes_needed
-from skipbench.policies.cascade_strict import Strict, strict_certificates
+from skipbench.policies.cascade.features import Gates, Scorer, features, state_origin
+from skipbench.policies.cascade.search import Episodes, Search, gate_thresholds, successes_needed
+from skipbench.policies.cascade.strict import Strict, strict_certificates
 from skipbench.replay.cost import Cost
 from skipbench.replay.forest import Floats, Forest, Ints
 from skipbench.replay.split import lots

@@ -7,8 +7,8 @@ import numpy as np
 
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint, Policy, Question, Thresholds
-from skipbench.policies.las_gate import fit_gate, gate_values
-from skipbench.policies.las_scheduler import SCHEDULER, chosen, open_routes
+from skipbench.policies.las.gate import fit_gate, gate_values
+from skipbench.policies.las.scheduler import SCHEDULER, chosen, open_routes
 from skipbench.replay.forest import Floats, Forest
 from skipbench.replay.scored import Scored
 

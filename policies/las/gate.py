@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from skipbench.contracts.choices import Point
 from skipbench.contracts.policy import BLOCKED
 from skipbench.policies.embeddings import DIMENSIONS, Vectors, embed
-from skipbench.policies.las_signals import agreement, answered, output, specification
+from skipbench.policies.las.signals import agreement, answered, output, specification
 from skipbench.policies.memo import per_point
 from skipbench.replay.forest import Flags, Floats, Forest
 from skipbench.stats.logistic import sigmoid

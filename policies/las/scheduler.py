@@ -6,7 +6,7 @@ from skipbench.contracts.backend import Request
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import Question
 from skipbench.policies.guards import validated
-from skipbench.policies.las_signals import agreement, answered, output, specification, tokens_spent
+from skipbench.policies.las.signals import agreement, answered, output, specification, tokens_spent
 from skipbench.policies.memo import per_point
 from skipbench.traces.model import Call
 from skipbench.traces.points import is_validator

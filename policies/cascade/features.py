@@ -9,7 +9,7 @@ import numpy as np
 
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, UnavailableError
-from skipbench.policies.cascade_search import Episodes
+from skipbench.policies.cascade.search import Episodes
 from skipbench.policies.memo import per_point
 from skipbench.replay.forest import Floats, Forest, Ints
 from skipbench.traces.model import Call

@@ -10,9 +10,9 @@ from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint, Policy, UnavailableError
 from skipbench.errors import InputError
 from skipbench.policies.guards import guard_passes
-from skipbench.policies.las_gate import fit_gate, gate_values
-from skipbench.policies.las_scheduler import open_routes
-from skipbench.policies.las_signals import answered, tokens_spent
+from skipbench.policies.las.gate import fit_gate, gate_values
+from skipbench.policies.las.scheduler import open_routes
+from skipbench.policies.las.signals import answered, tokens_spent
 from skipbench.replay.forest import Forest
 from skipbench.replay.scored import Scored
 

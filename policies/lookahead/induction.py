@@ -9,7 +9,7 @@ import numpy as np
 
 from skipbench.contracts.choices import Action
 from skipbench.contracts.policy import BLOCKED
-from skipbench.policies.lookahead_forecast import Forecast, Moves, Route
+from skipbench.policies.lookahead.forecast import Forecast, Moves, Route
 from skipbench.replay.forest import END, Floats
 
 PRICES = np.append(0, 2.0 ** np.arange(-2, 11))

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from skipbench.policies.lookahead_signals import BUCKETS
+from skipbench.policies.lookahead.signals import BUCKETS
 from skipbench.replay.forest import Floats, Ints
 
 ROUNDS = 6

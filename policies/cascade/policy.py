@@ -8,11 +8,11 @@ import numpy as np
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint, Policy, Study, UnavailableError
 from skipbench.errors import InputError
-from skipbench.policies.cascade_charts import charts
-from skipbench.policies.cascade_features import ROUNDS, Gates, Scorer, features, state_origin
-from skipbench.policies.cascade_report import report
-from skipbench.policies.cascade_search import Bound, Rule, Search, gate_thresholds, successes_needed
-from skipbench.policies.cascade_study import run_study
+from skipbench.policies.cascade.charts import charts
+from skipbench.policies.cascade.features import ROUNDS, Gates, Scorer, features, state_origin
+from skipbench.policies.cascade.report import report
+from skipbench.policies.cascade.search import Bound, Rule, Search, gate_thresholds, successes_needed
+from skipbench.policies.cascade.study import run_study
 from skipbench.policies.settings import check_flags
 from skipbench.replay.forest import Floats, Forest
 from skipbench.replay.scored import Scored

@@ -8,8 +8,8 @@ import numpy as np
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, OperatingPoint, Policy
 from skipbench.policies.guards import guard_for, guard_passes
-from skipbench.policies.lw2s_calibration import calibrate
-from skipbench.policies.lw2s_failures import failure_classes
+from skipbench.policies.lw2s.calibration import calibrate
+from skipbench.policies.lw2s.failures import failure_classes
 from skipbench.policies.prefix_model import Classifier, Space, fit_classifier, fit_space, matrix, predict
 from skipbench.policies.settings import check_flags
 from skipbench.replay.forest import Floats, Forest

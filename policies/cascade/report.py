@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skipbench.policies.cascade_study import ROUND_LIMIT, SOURCE_ONLY, TARGETS, Findings, Result
+from skipbench.policies.cascade.study import ROUND_LIMIT, SOURCE_ONLY, TARGETS, Findings, Result
 from skipbench.report.text import Line, percent
 
 _Results = dict[tuple[str, str, float], Result]

@@ -7,7 +7,7 @@ import numpy as np
 
 from skipbench.contracts.choices import Action
 from skipbench.contracts.policy import OFF
-from skipbench.policies.lookahead_induction import JITTER, PRICES, break_even
+from skipbench.policies.lookahead.induction import JITTER, PRICES, break_even
 from skipbench.replay.forest import Flags, Floats, Forest, Ints
 from skipbench.replay.scored import Scored
 from skipbench.stats.pvalues import DELTA, binomial

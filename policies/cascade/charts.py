@@ -1,7 +1,7 @@
 """The cascade's study as curves."""
 
 from skipbench.contracts.charts import Chart, Curve
-from skipbench.policies.cascade_study import TARGETS, Findings
+from skipbench.policies.cascade.study import TARGETS, Findings
 
 _TARGETS = [100 * target for target in TARGETS]
 _PERCENT = 0, 100

@@ -8,10 +8,10 @@ import numpy as np
 
 from skipbench.contracts.choices import Action, Point
 from skipbench.contracts.policy import BLOCKED, Candidate, Policy
-from skipbench.policies.lookahead_forecast import Forecaster, Moves, fit_forecaster, forecast
-from skipbench.policies.lookahead_induction import Stage, advantages, break_even, greedy, induce
-from skipbench.policies.lookahead_ladder import Ladder, build_ladder, promise, spaced
-from skipbench.policies.lookahead_signals import read
+from skipbench.policies.lookahead.forecast import Forecaster, Moves, fit_forecaster, forecast
+from skipbench.policies.lookahead.induction import Stage, advantages, break_even, greedy, induce
+from skipbench.policies.lookahead.ladder import Ladder, build_ladder, promise, spaced
+from skipbench.policies.lookahead.signals import read
 from skipbench.policies.settings import check_flags
 from skipbench.replay.certificate import allowed_loss
 from skipbench.replay.forest import Floats, Forest

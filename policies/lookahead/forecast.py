@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from skipbench.contracts.choices import Action
-from skipbench.policies.lookahead_regression import Bags, fit_groups, residuals
-from skipbench.policies.lookahead_signals import Reading, read
+from skipbench.policies.lookahead.regression import Bags, fit_groups, residuals
+from skipbench.policies.lookahead.signals import Reading, read
 from skipbench.replay.forest import END, Floats, Forest, Ints
 from skipbench.replay.split import folds
 from skipbench.traces.model import answering_call

@@ -13,6 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from skipbench.backends.line import Line
 from skipbench.errors import InfrastructureError, InputError, TaskFailedError
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -38,7 +39,7 @@ class Endpoint:
     ) -> None:
         if not (key.isascii() and key.isprintable()):
             raise InputError("the API key holds a line break or another character that no key has")
-        self._servers = [_Server(server, path, key, headers) for server in servers]
+        self._servers = [_Server(server, path, key, headers, timeout) for server in servers]
         self._key, self._timeout, self._retries = key, timeout, retries
         self._session: aiohttp.ClientSession | None = None
 
@@ -47,7 +48,8 @@ class Endpoint:
         for attempt in itertools.count():
             server, wait = self._servers[(turn + attempt) % len(self._servers)], None
             try:
-                status, headers, reply = await self._send(server, body)
+                async with server.line.waiting():
+                    status, headers, reply = await self._send(server, body)
             except aiohttp.ConnectionTimeoutError:
                 error = self._error(server, f"no connection in {CONNECT_SECONDS} s")
             except TimeoutError:
@@ -77,7 +79,7 @@ class Endpoint:
     async def _send(self, server: "_Server", body: bytes) -> tuple[int, Mapping[str, str], bytes]:
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         )
         async with self._session.post(server.url, data=body, headers=server.headers, proxy=server.proxy) as response:
             reply = bytearray()
@@ -94,13 +96,14 @@ class Endpoint:
 
 
 class _Server:
-    def __init__(self, address: str, path: str, key: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, address: str, path: str, key: str, headers: Mapping[str, str], timeout: float) -> None:
         base = URL()
         with suppress(ValueError):
             base = URL(address)
         if base.scheme not in ("http", "https") or not base.host:
             raise InputError("--base-url must start with http:// or https://, as in http://localhost:8000/v1")
         self.url = (base / path).with_query(base.query)
+        self.line = Line(timeout)
         self.name = str(base.with_user(None).with_query(None))
         bearer = {} if base.user or base.password else {"Authorization": f"Bearer {key or 'none'}"}
         self.headers = {"Content-Type": "application/json", **bearer, **headers}

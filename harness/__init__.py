@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from skipbench.recording.models import Model as Model
     from skipbench.recording.models import Sampling as Sampling
     from skipbench.recording.projection import project as project
+    from skipbench.recording.publish import withhold as withhold
     from skipbench.recording.recorder import Plan as Plan
     from skipbench.recording.recorder import record as record
     from skipbench.recording.regrade import regrade as regrade
@@ -68,6 +69,7 @@ _EXPORTS = {
     "recording.consults": ("consult",),
     "recording.models": ("Model", "Sampling"),
     "recording.projection": ("project",),
+    "recording.publish": ("withhold",),
     "recording.recorder": ("Plan", "record"),
     "recording.regrade": ("regrade",),
     "replay.compare": ("compare",),

@@ -5,12 +5,11 @@ python perf/gate.py time [TRACES]      # by default, 1,000 generated tasks
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import SKIPBENCH, timed
 
 from skipbench.jsonl import write_jsonl
 
@@ -31,13 +30,9 @@ def rates(tasks: int, runs: int) -> None:
 
 
 def measure(*arguments: str) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "skipbench", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
-        sys.exit(f"{arguments[0]} failed")
+    run = timed(*SKIPBENCH, *arguments, exit_codes=(0, 1, 3))
     shown = " ".join(Path(argument).name for argument in (arguments[0], *arguments[2:]))
-    print(f"{shown:66}{time.perf_counter() - start:6.1f} s{usage.ru_utime + usage.ru_stime:6.1f} s CPU", flush=True)
+    print(f"{shown:66}{run.wall:6.1f} s{run.cpu:6.1f} s CPU", flush=True)
 
 
 def times(traces: str | None) -> None:

@@ -6,27 +6,19 @@ DATA holds `traces/dylan_math.jsonl.gz` and `outputs/gsm8k_*.jsonl.gz`. The peer
 """
 
 import json
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
+from timing import SKIPBENCH, Run, timed
 
 from skipbench.jsonl import read_jsonl, write_jsonl
 
 TARGET = 5.0
-
-
-class Run(NamedTuple):
-    wall: float
-    cpu: float
-    rewards: list[float]
 
 
 def math_replies(data: Path) -> Iterator[dict[str, Any]]:
@@ -41,14 +33,8 @@ def gsm8k_replies(data: Path) -> Iterator[dict[str, Any]]:
             yield {key: row[key] for key in ("benchmark", "gold", "response")}
 
 
-def timed(*command: str | Path) -> Run:
-    before, start = os.times(), time.perf_counter()
-    finished = subprocess.run(command, capture_output=True, check=False)
-    wall, after = time.perf_counter() - start, os.times()
-    if finished.returncode:
-        raise click.ClickException(finished.stderr.decode())
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return Run(wall, cpu, [json.loads(line)["reward"] for line in finished.stdout.splitlines()])
+def rewards(run: Run) -> list[float]:
+    return [json.loads(line)["reward"] for line in run.output.splitlines()]
 
 
 @click.command(help=__doc__)
@@ -64,9 +50,9 @@ def main(data: Path, peer_python: str, limit: int | None) -> None:
         with TemporaryDirectory() as folder:
             path = Path(folder, "responses.jsonl")
             write_jsonl(path, rows)
-            ours = timed(sys.executable, "-m", "skipbench", "grade", path)
+            ours = timed(*SKIPBENCH, "grade", path)
             peer = timed(peer_python, Path(__file__).with_name("math_verify_peer.py"), path)
-        agreed = sum(one == other for one, other in zip(ours.rewards, peer.rewards, strict=True))
+        agreed = sum(one == other for one, other in zip(rewards(ours), rewards(peer), strict=True))
         ratio = peer.wall / ours.wall
         print(
             f"| {name} | {len(rows):,} | {ours.wall:.2f} ({ours.cpu:.2f}) | {peer.wall:.2f} ({peer.cpu:.2f}) "

@@ -18,8 +18,9 @@ from skipbench.digest import digest
 from skipbench.gate.choosing import one_recording
 from skipbench.gate.fit import fit
 from skipbench.gate.policy_file import SavedPolicy
+from skipbench.gate.recorded import benchmark_for
 from skipbench.live.decider import Decider
-from skipbench.live.deployment import Deployment, benchmark_for
+from skipbench.live.deployment import Deployment
 from skipbench.live.monitor import Monitor
 from skipbench.recording.models import Model
 from skipbench.recording.pool import work_through

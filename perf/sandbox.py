@@ -21,6 +21,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from timing import SKIPBENCH, timed
+
 from skipbench.benchmarks.mbpp import MBPP
 from skipbench.cores import core_count
 from skipbench.jsonl import write_jsonl
@@ -73,12 +75,6 @@ def candidates(count: int) -> list[dict[str, Any]]:
     ]
 
 
-def timed(command: list[str]) -> tuple[float, str]:
-    began = time.perf_counter()
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True).stdout
-    return time.perf_counter() - began, output
-
-
 def container_each(rows: list[dict[str, Any]]) -> tuple[float, int]:
     image = os.environ.get("SKIPBENCH_IMAGE") or DEFAULT_IMAGE
     command = ["docker", "run", "--rm", "--network", "none", "--read-only", "--cap-drop", "ALL", image, "python3", "-c"]
@@ -106,17 +102,16 @@ def main() -> None:
         path = Path(folder, "candidates.jsonl")
         write_jsonl(path, rows)
         for _ in range(options.repeats):
-            seconds, graded = timed([sys.executable, "-m", "skipbench", "grade", str(path), "--sandbox", "docker"])
-            ours.append(seconds)
-            seconds, peer_passed = timed([options.peer_python, "-c", EVALPLUS, str(path), str(CORES)])
-            peer.append(seconds)
-    passed = sum(json.loads(line)["outcome"] == "correct" for line in graded.rstrip("\n").split("\n"))
+            ours.append(timed(*SKIPBENCH, "grade", path, "--sandbox", "docker"))
+            peer.append(timed(options.peer_python, "-c", EVALPLUS, path, str(CORES)))
+    passed = sum(json.loads(line)["outcome"] == "correct" for line in ours[-1].output.splitlines())
     sample = rows[:: max(len(rows) // options.sample, 1)]
     sample_seconds, sample_passed = container_each(sample)
-    own, evalplus, each = statistics.median(ours), statistics.median(peer), sample_seconds * len(rows) / len(sample)
+    own, evalplus = (statistics.median(run.wall for run in runs) for runs in (ours, peer))
+    each, peer_passed = sample_seconds * len(rows) / len(sample), int(peer[-1].output)
     print(f"{len(rows):,} candidates on {CORES} cores, median of {options.repeats}")
     print(f"skipbench in Docker     {own:7.2f} s  {passed:,} passed")
-    print(f"evalplus, no container  {evalplus:7.2f} s  {int(peer_passed):,} passed  {evalplus / own:.1f}x (target 2x)")
+    print(f"evalplus, no container  {evalplus:7.2f} s  {peer_passed:,} passed  {evalplus / own:.1f}x (target 2x)")
     print(
         f"a container each        {each:7.2f} s  {sample_passed} of {len(sample)} passed  {each / own:.0f}x"
         f" (target 50x), extrapolated from those {len(sample)}"

@@ -83,8 +83,8 @@ class PooledSandbox(Sandbox):
                 outcomes = [error] * len(jobs)
             with self._lock:
                 self._waiting.extendleft(reversed(jobs[len(outcomes) :]))
-            for job, outcome in zip(jobs, outcomes, strict=False):
-                job.outcome.put(outcome)
+            for index, job in enumerate(jobs[: len(outcomes)]):
+                job.outcome.put(outcomes[index])
 
     def _next_batch(self) -> list[_Job]:
         """This driver's share of the waiting programs. With none, it retires."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,21 +20,13 @@ _OPEN, _CLOSE = "\u27e6", "\u27e7"
 _MARK = re.compile(rf"{_OPEN}(?:(\d{{1,9}}):(\d{{1,9}}))?{_CLOSE}")
 _SHORT_LINE = re.compile(rf"^\S.{{{LINE_CHARS - 2},{QUOTE_CHARS - 2}}}\S(?=\s?$)", re.MULTILINE)
 
-_Starts = dict[int, dict[str, int]]
-"""Where each quotable piece of a task starts, by the piece's length."""
-
 
 def withhold(trace: Trace) -> Trace:
     """`trace` without its task, and with each quotation of it replaced by the place where it stands in the task."""
     task = trace.task
     if task is None:
         return trace
-    starts: _Starts = {}
-    spans = [(at, at + QUOTE_CHARS) for at in range(len(task) - QUOTE_CHARS + 1)]
-    spans += [line.span() for line in _SHORT_LINE.finditer(task)]
-    for start, end in spans:
-        starts.setdefault(end - start, {}).setdefault(task[start:end], start)
-    hidden = _rewritten(trace, lambda text: _without_quotes(text, task, starts))
+    hidden = _rewritten(trace, cache(_Quotable(task).without_quotes))
     return replace(hidden, task=None, task_hash=digest(task))
 
 
@@ -56,20 +49,39 @@ def with_tasks(traces: Iterable[Trace]) -> list[Trace]:
     return [restore(trace, texts[trace.key]) if trace.task is None else trace for trace in traces]
 
 
-def _without_quotes(text: str, task: str, starts: _Starts) -> str:
-    pieces, at = [], 0
-    while at < len(text):
-        start = next((found[piece] for size, found in starts.items() if (piece := text[at : at + size]) in found), None)
-        if start is None:
-            # An empty mark stands for the bracket itself, so that restoring is exact.
-            pieces.append(_OPEN + _CLOSE if text[at] == _OPEN else text[at])
-            at += 1
-            continue
-        end = start
-        while end < len(task) and at < len(text) and task[end] == text[at]:
-            end, at = end + 1, at + 1
-        pieces.append(f"{_OPEN}{start}:{end}{_CLOSE}")
-    return "".join(pieces)
+class _Quotable:
+    """The pieces of one task that count as quotations."""
+
+    def __init__(self, task: str) -> None:
+        self._task = task
+        self._starts: dict[int, dict[str, int]] = {}
+        """Where each piece first starts, by its length."""
+        spans = [(at, at + QUOTE_CHARS) for at in range(len(task) - QUOTE_CHARS + 1)]
+        spans += [line.span() for line in _SHORT_LINE.finditer(task)]
+        for start, end in spans:
+            self._starts.setdefault(end - start, {}).setdefault(task[start:end], start)
+        self._openings = {task[start : start + LINE_CHARS] for start, _ in spans}
+
+    def without_quotes(self, text: str) -> str:
+        task, openings = self._task, self._openings
+        pieces, done = [], 0
+        for at in [at for at in range(len(text) - LINE_CHARS + 1) if text[at : at + LINE_CHARS] in openings]:
+            if at >= done and (start := self._start_of(text, at)) is not None:
+                pieces.append(_escaped(text[done:at]))
+                done, end = at, start
+                while end < len(task) and done < len(text) and task[end] == text[done]:
+                    end, done = end + 1, done + 1
+                pieces.append(f"{_OPEN}{start}:{end}{_CLOSE}")
+        return "".join([*pieces, _escaped(text[done:])])
+
+    def _start_of(self, text: str, at: int) -> int | None:
+        found = (starts.get(text[at : at + size]) for size, starts in self._starts.items())
+        return next((start for start in found if start is not None), None)
+
+
+def _escaped(text: str) -> str:
+    """An empty mark stands for the bracket itself, so that restoring is exact."""
+    return text.replace(_OPEN, _OPEN + _CLOSE)
 
 
 def _rewritten(trace: Trace, change: Callable[[str], str]) -> Trace:

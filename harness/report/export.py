@@ -10,6 +10,10 @@ from skipbench.replay.results import Comparison, Row
 from skipbench.report.remarks import unit
 from skipbench.report.text import count, one_line, percent
 
+# What a page of LaTeX's `article` class holds at a size that can still be read.
+PAGE_SETTINGS = 2
+PAGE_POLICIES = 42
+
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -52,6 +56,14 @@ class Grid(NamedTuple):
         caption += " *: adapted." * bool(adapted) + " ~: estimated token counts." * bool(estimated)
         return cls(protocol.track, settings, rows, adapted, estimated, caption)
 
+    def pages(self) -> Iterator["Grid"]:
+        """Parts that each fit on a page, without the policies that have no result in them."""
+        for left in range(0, len(self.settings), PAGE_SETTINGS):
+            columns = slice(left, left + PAGE_SETTINGS)
+            rows = [(policy, row[columns]) for policy, row in self.rows.items() if any(row[columns])]
+            for top in range(0, len(rows), PAGE_POLICIES):
+                yield self._replace(settings=self.settings[columns], rows=dict(rows[top : top + PAGE_POLICIES]))
+
     def label(self, policy: str) -> str:
         return policy + "*" * (policy in self.adapted)
 
@@ -92,18 +104,21 @@ def as_latex(comparisons: Sequence[Comparison]) -> str:
         return value.replace("%", r"\%").replace("-", "$-$").replace("~", r"$\sim$")
 
     def lines(grid: Grid) -> Iterator[str]:
-        yield from (r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{text(grid.caption)}}}")
-        yield from (rf"\begin{{tabular}}{{l{'rr' * len(grid.settings)}}}", r"\toprule")
+        yield from (r"\begin{table*}[tp]", r"\centering\footnotesize")
+        yield rf"\caption{{{text(grid.caption)}}}\smallskip"
+        # Shrunk if it is wider than the text, and never enlarged.
+        yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        yield from (rf"\begin{{tabular}}{{@{{}}l{'rr' * len(grid.settings)}@{{}}}}", r"\toprule")
         for at in range(3):
             # Benchmark, workflow and model each get a line, or the columns would not fit on a page.
             names = (text(name.split("/", 2)[at]) for name in grid.settings)
             yield "".join(rf" & \multicolumn{{2}}{{c}}{{{name}}}" for name in names) + r" \\"
         yield from ("Policy" + " & Saving & Worse" * len(grid.settings) + r" \\", r"\midrule")
         yield from (" & ".join(line) + r" \\" for line in _body(grid, text, figures, r"\textbf{{{}}}"))
-        yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
+        yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
 
-    tables = (line for comparison in comparisons for line in lines(Grid.of(comparison)))
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *tables, ""])
+    tables = (line for comparison in comparisons for page in Grid.of(comparison).pages() for line in lines(page))
+    return "\n".join([r"% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{fontenc}.", *tables, ""])
 
 
 def as_csv(comparisons: Sequence[Comparison]) -> str:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from skipbench.cli import main
 from skipbench.jsonl import write_jsonl
 from skipbench.replay.compare import compare
+from skipbench.report import export
 from skipbench.report.export import as_csv, as_latex, as_markdown
 from support.generate import five_role_traces
 from support.toy_policies import Confidence
@@ -63,6 +64,17 @@ def test_latex_names_are_escaped():
         r"{[}a{]} \textbackslash{}input\{x\} 5\% \& \$\#\_\textasciicircum{}\textasciitilde{}"
         r"\textless{}\textbar{}\textgreater{} -{}- & "
     ) in text
+
+
+def test_latex_tables_are_cut_to_the_page_and_lose_no_result(monkeypatch):
+    monkeypatch.setattr(export, "PAGE_POLICIES", 3)
+    traces = [replace(trace, model=model) for model in "ab" for trace in TRACES[:30]]
+    traces += [replace(trace, model="short", paths=trace.paths[:2]) for trace in TRACES[:30]]
+    comparison = compare(traces, ["fixed"])
+    text = as_latex([comparison])
+    tables = text.split(r"\begin{table*}")[1:]
+    assert [(table.count("Worse"), table.count("\nfixed:")) for table in tables] == [(2, 3), (2, 1), (1, 1)]
+    assert text.count(r"\%)") == len(comparison.results) == 9
 
 
 @pytest.mark.parametrize("option", ["--html", "--export"])

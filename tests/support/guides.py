@@ -1,7 +1,8 @@
 """Running the code of a guide, so that what the docs show is what works.
 
 A block whose first line is a comment with only a file name, such as `# my_policy.py`, is that file. So is a block with
-the name after its language, as in "```csv questions.csv", for formats that have no comments.
+the name after its language, as in "```csv questions.csv", for formats that have no comments. A block
+with no language is `sh`.
 """
 
 import os
@@ -26,13 +27,15 @@ class Block(NamedTuple):
 
 def blocks(page, *languages):
     """The fenced blocks of `page`, a path from the repository's root, in order; with `languages`, only those."""
-    found = []
-    for _, _, language, name, body in _FENCED.findall((ROOT / page).read_text(encoding="utf-8")):
-        comment = _FILE_COMMENT.match(dedent(body))
-        if not languages or language in languages:
-            found.append(Block(language, name or (comment and comment[1]), dedent(body)))
+    found = [block for block in all_blocks(page) if not languages or block.language in languages]
     assert found, f"{page} has no such code block"
     return found
+
+
+def all_blocks(page):
+    for _, _, language, name, body in _FENCED.findall((ROOT / page).read_text(encoding="utf-8")):
+        comment = _FILE_COMMENT.match(dedent(body))
+        yield Block(language or "sh", name or (comment and comment[1]), dedent(body))
 
 
 def run_guide(page, folder, replace=None, env=None):
@@ -54,10 +57,10 @@ def run_guide(page, folder, replace=None, env=None):
     return results
 
 
-def run_code(language, code, folder, env=None):
+def run_code(language, code, folder, env=None, status=0):
     command = ["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path} | (env or {})
     result = subprocess.run([*command, "-c", code], cwd=folder, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, f"{code}\nexited with {result.returncode}:\n{result.stdout}\n{result.stderr}"
+    assert result.returncode == status, f"{code}\nexited with {result.returncode}:\n{result.stdout}\n{result.stderr}"
     return result

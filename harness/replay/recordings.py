@@ -43,8 +43,8 @@ def load_recordings(
 ) -> list[Recording]:
     """One per setting, with any hidden states joined in. Raises `InputError` with file, line and cause.
 
-    By default they are the shipped ones. Of those, one with no branch comes first on the abort `track` and is left
-    out on the others.
+    By default they are the shipped ones. Of those, the ones with no branch serve the abort `track`, and the rest
+    the others.
     """
     items = shipped_files() if source is None else [source] if isinstance(source, str | os.PathLike) else list(source)
     if not items:
@@ -57,10 +57,10 @@ def load_recordings(
         groups.setdefault(trace.setting, []).append(states.attach(trace) if states else trace)
         files.setdefault(trace.setting, {})[file] = None
     if source is None:
-        unbranched = {name: traces for name, traces in groups.items() if all(len(one.paths) == 1 for one in traces)}
-        groups = unbranched | groups if track == "abort" else {k: v for k, v in groups.items() if k not in unbranched}
+        branched = {name for name, traces in groups.items() if any(len(trace.paths) > 1 for trace in traces)}
+        groups = {name: traces for name, traces in groups.items() if (name in branched) == (track != "abort")}
         if not groups:
-            raise InputError("the installed recordings offer only aborts; name a trace file, or try `--track abort`")
+            raise InputError(f"no installed recording was made for the {track} track; name a trace file")
     recordings = []
     for setting, traces in groups.items():
         kept, left_out = _complete(sorted(traces, key=lambda trace: (trace.task_id, trace.rollout)))

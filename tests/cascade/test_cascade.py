@@ -150,12 +150,12 @@ def test_a_mistyped_setting_is_refused(setting):
         compare(episodes(1), [f"cascade:{setting}"], ABORT)
 
 
-def test_the_shipped_episodes_lead_the_abort_track_and_stay_off_the_others(tmp_path, monkeypatch):
+def test_the_shipped_episodes_serve_the_abort_track_and_stay_off_the_others(tmp_path, monkeypatch):
     write_jsonl(branched := tmp_path / "five.jsonl", five_role_traces(2))
     shipped = [file for file in recordings.shipped_files() if file.endswith("textcraft.jsonl.gz")]
     monkeypatch.setattr(recordings, "shipped_files", lambda: [branched, *shipped])
-    first, second = recordings.load_recordings(track="abort")
+    (first,) = recordings.load_recordings(track="abort")
     assert (first.traces[0].benchmark, len(first.traces), first.left_out) == ("textcraft", 800, {})
     assert 0.25 < np.mean([trace.full.reward for trace in first.traces]) < 0.75
     assert all(call.state for trace in first.traces for call in trace.calls[:-1][:6])
-    assert recordings.load_recordings(track="single") == [second]
+    assert recordings.load_recordings(track="single") == recordings.load_recordings(branched)

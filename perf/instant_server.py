@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-_WORKING = "First the marbles are counted, then the winnings are added to them. " * 6
+_WORKING = "First the marbles are counted, then the winnings are added to them. " * 2
 
 
 def questions(count: int) -> list[dict[str, str]]:
@@ -17,7 +17,10 @@ def questions(count: int) -> list[dict[str, str]]:
 
 
 def reply(prompt: str) -> str:
-    """About 100 tokens, unlike any other prompt's. It is right always, mostly or never, depending on the question."""
+    """About 40 tokens, as in the MBPP recording, and unlike any other prompt's.
+
+    It is right always, mostly or never, depending on the question.
+    """
     noise = zlib.crc32(prompt.encode())
     marbles = int(found[1]) if (found := re.search(r"has (\d+) marbles", prompt)) else 0
     is_right = noise % 4 < (4, 4, 3, 0)[marbles % 4]
@@ -36,7 +39,7 @@ async def serving(prompts: list[int]) -> AsyncIterator[str]:
         is_short = body.get("max_tokens", 512) < 96
         message = {"role": "assistant", "content": ("RUN", "SKIP")[checksum % 2] if is_short else reply(prompt)}
         choices = [{"index": index, "message": message, "finish_reason": "stop"} for index in range(body.get("n", 1))]
-        usage = {"prompt_tokens": len(prompt) // 4, "completion_tokens": 1 if is_short else 100}
+        usage = {"prompt_tokens": len(prompt) // 4, "completion_tokens": 1 if is_short else 40}
         about = {"id": str(checksum), "object": "chat.completion", "created": 0, "model": "instant"}
         return web.json_response(about | {"choices": choices, "usage": usage | {"total_tokens": sum(usage.values())}})
 

@@ -1,9 +1,11 @@
 PYTHON ?= python3
+RECORDINGS = benchmarks/recordings
 
 .PHONY: leaderboard test results
 
+# One setting whose later steps add little, and one whose verifier earns its tokens.
 leaderboard: .venv/skipbench-installed
-	@.venv/bin/skipbench compare
+	@.venv/bin/skipbench compare $(RECORDINGS)/mbpp-five-role.jsonl.gz $(RECORDINGS)/gsm8k-five-role.jsonl.gz
 
 test: .venv/tox-installed
 	.venv/bin/tox

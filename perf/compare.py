@@ -5,15 +5,13 @@ python perf/compare.py TRACES          # every installed policy on a recording
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
+from timing import SKIPBENCH, timed
 
 from skipbench.jsonl import write_jsonl
 from skipbench.traces.model import Trace
@@ -32,14 +30,8 @@ def generated(tasks: int) -> Iterator[Trace]:
 
 
 def measure(name: str, *arguments: str) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-Pm", "skipbench", "compare", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{name}: compare failed")
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{name:32}{wall:8.1f} s{cpu:8.1f} s CPU{megabytes:8,.0f} MB", flush=True)
+    run = timed(*SKIPBENCH, "compare", *arguments)
+    print(f"{name:32}{run.wall:8.1f} s{run.cpu:8.1f} s CPU{run.megabytes:8,.0f} MiB", flush=True)
 
 
 def main() -> None:

@@ -29,7 +29,9 @@ HERE = Path(__file__).resolve().parent
 PAGE, PLOT = "leaderboard.md", "leaderboard.svg"
 TRACKS: tuple[Track, ...] = ("single", "multi")
 PLOTTED: Track = "multi"
+PLOTTED_SETTING = "mbpp/five-role/ibm-granite/granite-4.0-350m"
 _SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([mb])\b", re.IGNORECASE)
+_PUBLISHER = re.compile(r"[\w.-]+/")
 _DECIMAL = re.compile(r"(-?\d+\.\d+)")
 
 
@@ -40,20 +42,21 @@ class Entry:
     setting: Setting
     models: list[str]
     rows: dict[Track, Rows]
+    """For the tracks on which the workflow has something to leave out."""
     missing: list[str]
     """The policies with no result on some track."""
 
     @property
     def title(self) -> str:
         benchmark, workflow, model = self.setting.setting.split("/", 2)
-        return f"{benchmark}, {workflow}, {model.rpartition('/')[2]}"
+        return f"{benchmark}, {workflow}, {_PUBLISHER.sub('', model)}"
 
     @property
     def claims(self) -> dict[str, list[Claim]]:
         benchmark, workflow, _ = self.setting.setting.split("/", 2)
         return {
-            "LW2S": list(lw2s_claims(benchmark, workflow, self.rows["single"])),
-            "LAS": list(las_claims(benchmark, workflow, self.rows["multi"])),
+            "LW2S": list(lw2s_claims(benchmark, workflow, self.rows.get("single", {}))),
+            "LAS": list(las_claims(benchmark, workflow, self.rows.get("multi", {}))),
         }
 
     def best(self, track: Track, *, fixed: bool) -> Row | None:
@@ -75,11 +78,11 @@ def generate(files: Sequence[FileName]) -> dict[str, str]:
     comparisons = {track: _compare(branched, track) for track in TRACKS}
     settings = [setting for setting in comparisons[PLOTTED].settings if not setting.unavailable]
     entries = [_entry(setting, models[setting.setting], comparisons) for setting in settings]
-    shown = max(entries, key=lambda entry: entry.setting.tasks)
+    shown = max(entries, key=lambda entry: (entry.setting.setting == PLOTTED_SETTING, entry.setting.tasks))
     engine = Environment(loader=FileSystemLoader(HERE), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     engine.filters |= {"text": markdown_text, "percent": percent, "count": count, "interval": with_interval}
     page = engine.get_template(f"{PAGE}.jinja").render(
-        entries=entries, shown=shown, plot=PLOT, plotted=PLOTTED, tracks=TRACKS, verdicts=(HOLDS, FAILS, UNDECIDED)
+        entries=entries, shown=shown, plot=PLOT, plotted=PLOTTED, verdicts=(HOLDS, FAILS, UNDECIDED)
     )
     rows = list(shown.rows[PLOTTED].values())
     figures = "; ".join(f"{row.policy} saves {percent(row.saving)}, {count(row.degradations)} worse" for row in rows)
@@ -98,7 +101,7 @@ def _survey(files: Sequence[FileName]) -> tuple[dict[str, list[str]], list[FileN
         for trace in iter_traces([file]):
             if len(trace.paths) > 1:
                 branched[file] = None
-                models = steps.setdefault(trace.setting, {trace.model: {}})
+                models = steps.setdefault(trace.setting, {trace.main_model: {}})
                 for call in trace.calls:
                     if call.model:
                         models.setdefault(call.model, {})[call.step] = None
@@ -126,6 +129,7 @@ def _compare(files: Sequence[FileName], track: Track) -> Comparison:
 
 def _entry(setting: Setting, models: list[str], comparisons: dict[Track, Comparison]) -> Entry:
     rows = {track: [row for row in one.results if row.setting == setting.setting] for track, one in comparisons.items()}
+    rows = {track: same for track, same in rows.items() if any(row.policy.startswith("fixed:") for row in same)}
     missing = sorted({row.policy for same in rows.values() for row in same if row.unavailable})
     available = {track: {row.policy: row for row in same if not row.unavailable} for track, same in rows.items()}
     return Entry(setting, models, {**available}, missing)

@@ -81,12 +81,10 @@ def test_readme(server, benchmark_data):
     assert "lookahead" in Path("policy.json").read_text(encoding="utf-8")
 
 
-def test_record(server, benchmark_data, docker_engine):
+def test_record(server, benchmark_data):
     model = "Qwen/Qwen2.5-7B-Instruct"
-    Path("benchmarks/recordings").mkdir(parents=True)
     fewer = {"--limit 50": "--limit 20", "limit=50": "limit=21", "--limit 1000": "--limit 22"}
-    shipped = {"$URL": server.url, "--max-tokens 320": "--max-tokens 320 --limit 1"}
-    printed, names = follow("docs/record.md", {LOCAL: server.url, "NAME": model} | fewer | shipped)
+    printed, names = follow("docs/record.md", {LOCAL: server.url, "NAME": model} | fewer)
     assert has_row(printed, "lw2s") and len(names["recorded"].traces) == 21
     recorded, regraded, public = (read_traces(f"{name}.jsonl.gz") for name in ("gsm8k", "regraded", "public"))
     assert len(recorded) == len(public) == 22 and regraded == recorded

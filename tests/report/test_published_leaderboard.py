@@ -54,6 +54,20 @@ def test_a_page_goes_stale_when_a_recording_is_added(generator, two_policies, tm
     assert "size" in run(generator, unsized, folder).stderr
 
 
+def test_no_claim_is_judged_on_a_track_with_nothing_to_leave_out(generator, monkeypatch, tmp_path):
+    real = plugins.installed
+    few = {name: real("policies")[name] for name in ("fixed", "lw2s")}
+    monkeypatch.setattr(plugins, "installed", lambda group: few if group == "policies" else real(group))
+    exits_only = [
+        replace(trace, model="m-1B", paths=tuple(path for path in trace.paths if not path.skipped), planned=None)
+        for trace in five_role_traces(60)
+    ]
+    write_jsonl(tmp_path / "t.jsonl", exits_only)
+    run(generator, tmp_path / "t.jsonl", f"--folder={tmp_path}")
+    page = (tmp_path / "leaderboard.md").read_text()
+    assert "The multi track" in page and "The single track" not in page and "LW2S saves" not in page
+
+
 @pytest.mark.parametrize(
     ("new", "same"),
     [

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 LEFT_OUT = {
     "make test": "it runs these tests",
-    "make leaderboard": "it installs from the network, then runs every policy on every shipped recording",
+    "make leaderboard": "it installs from the network, then runs every policy on two shipped recordings",
     "vllm serve *": "the scripted server stands in for it",
     "skipbench compare": "every policy on every shipped recording takes minutes",
     "skipbench compare --track abort": "the study on all shipped episodes is slow; it runs here on a part of them",

@@ -21,6 +21,7 @@ class Line:
     async def waiting(self) -> AsyncIterator[None]:
         """Raises `TimeoutError`."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal timer

@@ -1,6 +1,6 @@
 """The papers' claims, each judged by a rule on our figures. No verdict is written by hand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from skipbench.replay.results import Interval, Row
@@ -8,7 +8,7 @@ from skipbench.report.export import with_interval
 from skipbench.report.text import count, percent
 from skipbench.stats.bounds import wilson_upper
 
-HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
+HOLDS, FAILS, UNDECIDED, MIXED = "holds", "does not hold", "undecided", "mixed"
 
 # By benchmark. LW2S used Qwen2.5-7B; of its two slices of MBPP, the lower saving is the one to reach.
 LW2S_SAVING = {
@@ -36,6 +36,17 @@ class Claim(NamedTuple):
     published: str
     ours: str
     verdict: str
+    somewhere: bool = False
+    """The paper says that this happens, not that it always does."""
+
+
+def overall(claims: Sequence[Claim]) -> str:
+    """One claim's verdict from those of its settings."""
+    verdicts = {claim.verdict for claim in claims}
+    if claims[0].somewhere:
+        return HOLDS if HOLDS in verdicts else FAILS if verdicts == {FAILS} else UNDECIDED
+    decided = verdicts - {UNDECIDED}
+    return MIXED if len(decided) > 1 else next(iter(decided), UNDECIDED)
 
 
 def at_least(interval: Interval | None, limit: float) -> str:
@@ -62,10 +73,7 @@ def lw2s_claims(benchmark: str, workflow: str, rows: Rows) -> Iterator[Claim]:
     if row := rows.get("lw2s"):
         yield from _saving_claims("LW2S", row, savings.get(benchmark), "8.6% to 31.2%")
         if row.coverage:
-            low, high = degraded_share(row)
-            ours = f"{_worse(row)}, at most {percent(high)}"
-            verdict = at_least((-high, -low), -LW2S_DEGRADED)
-            yield Claim("LW2S degrades at most 1 task in 100", "0 or 1 of 100", ours, verdict)
+            yield _harm_claim(row)
             yield Claim("LW2S keeps accuracy", "never lower", _change(row), at_least(row.accuracy_change_interval, 0))
             yield from _router_claims(row, rows)
     fixed = rows.get("fixed:skip:verifier")
@@ -79,7 +87,29 @@ def lw2s_claims(benchmark: str, workflow: str, rows: Rows) -> Iterator[Claim]:
     name, published = ("ast-equality", "2 of 94 selected") if benchmark == "mbpp" else ("consensus", "some, on MMLU")
     if (rule := rows.get(name)) and rule.coverage:
         verdict = HOLDS if rule.degradations else UNDECIDED
-        yield Claim(f"Agreement (`{name}`) does not make a skip safe", published, _worse(rule), verdict)
+        ours = f"`{name}`: {_worse(rule)}"
+        yield Claim("Agreement does not make a skip safe", published, ours, verdict, somewhere=True)
+
+
+def pooled_lw2s_claims(settings: Sequence[Rows]) -> Iterator[Claim]:
+    """The claims about degraded tasks, on the sums over settings that share no task. One alone is too small for 1%."""
+
+    def summed(policy: str) -> Row:
+        rows = [setting[policy] for setting in settings]
+        tasks, worse = sum(row.tasks or 0 for row in rows), sum(row.degradations or 0 for row in rows)
+        coverage = sum((row.coverage or 0) * (row.tasks or 0) for row in rows) / tasks
+        return Row("", policy, "single", tasks, degradations=worse, coverage=coverage)
+
+    rows = {policy: summed(policy) for policy in settings[0] if all(policy in setting for setting in settings)}
+    if (row := rows.get("lw2s")) and row.coverage:
+        yield _harm_claim(row)
+        yield from _router_claims(row, rows)
+
+
+def _harm_claim(row: Row) -> Claim:
+    low, high = degraded_share(row)
+    ours = f"{_worse(row)}, at most {percent(high)}"
+    return Claim("LW2S degrades at most 1 task in 100", "0 or 1 of 100", ours, at_least((-high, -low), -LW2S_DEGRADED))
 
 
 def _router_claims(lw2s: Row, rows: Rows) -> Iterator[Claim]:
@@ -89,7 +119,8 @@ def _router_claims(lw2s: Row, rows: Rows) -> Iterator[Claim]:
             row = min(variants, key=lambda row: row.degradations or 0)
             ours = f"`{row.policy}`: {_worse(row)}; `lw2s`: {count(lw2s.degradations)}"
             verdict = above(degraded_share(row), degraded_share(lw2s)) if row.coverage else FAILS
-            yield Claim(f"{router} degrades more tasks than LW2S", "in at least one setting", ours, verdict)
+            text = f"{router} degrades more tasks than LW2S"
+            yield Claim(text, "in at least one setting", ours, verdict, somewhere=True)
 
 
 def las_claims(benchmark: str, workflow: str, rows: Rows) -> Iterator[Claim]:

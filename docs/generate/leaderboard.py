@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
-from claims import FAILS, HOLDS, UNDECIDED, Claim, Rows, above, las_claims, lw2s_claims
+from claims import FAILS, HOLDS, UNDECIDED, Claim, Rows, above, las_claims, lw2s_claims, overall, pooled_lw2s_claims
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from skipbench import plugins
@@ -21,6 +21,7 @@ from skipbench.replay.results import Setting
 from skipbench.report.export import markdown_text, with_interval
 from skipbench.report.status import status_line
 from skipbench.report.text import count, percent
+from skipbench.report.titles import Title, short_titles
 from skipbench.report.tradeoff_plot import tradeoff_plot
 from skipbench.terminal import note
 from skipbench.traces.store import FileName, iter_traces
@@ -28,10 +29,10 @@ from skipbench.traces.store import FileName, iter_traces
 HERE = Path(__file__).resolve().parent
 PAGE, PLOT = "leaderboard.md", "leaderboard.svg"
 TRACKS: tuple[Track, ...] = ("single", "multi")
+PAPERS = (("LW2S", lw2s_claims, TRACKS[0]), ("LAS", las_claims, TRACKS[1]))
 PLOTTED: Track = "multi"
 PLOTTED_SETTING = "mbpp/five-role/ibm-granite/granite-4.0-350m"
 _SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([mb])\b", re.IGNORECASE)
-_PUBLISHER = re.compile(r"[\w.-]+/")
 _DECIMAL = re.compile(r"(-?\d+\.\d+)")
 
 
@@ -40,6 +41,7 @@ class Entry:
     """One setting's results."""
 
     setting: Setting
+    name: Title
     models: list[str]
     rows: dict[Track, Rows]
     """For the tracks on which the workflow has something to leave out."""
@@ -48,16 +50,7 @@ class Entry:
 
     @property
     def title(self) -> str:
-        benchmark, workflow, model = self.setting.setting.split("/", 2)
-        return f"{benchmark}, {workflow}, {_PUBLISHER.sub('', model)}"
-
-    @property
-    def claims(self) -> dict[str, list[Claim]]:
-        benchmark, workflow, _ = self.setting.setting.split("/", 2)
-        return {
-            "LW2S": list(lw2s_claims(benchmark, workflow, self.rows.get("single", {}))),
-            "LAS": list(las_claims(benchmark, workflow, self.rows.get("multi", {}))),
-        }
+        return ", ".join(self.name)
 
     def best(self, track: Track, *, fixed: bool) -> Row | None:
         """The certified row that saves most, among the fixed paths or among the policies that read the task."""
@@ -72,17 +65,41 @@ class Entry:
         return {HOLDS: "adaptive", FAILS: "fixed", UNDECIDED: "too close to call"}[verdict]
 
 
+def _claims(entries: Sequence[Entry]) -> dict[str, dict[Title, list[Claim]]]:
+    """By paper and setting, where there are any."""
+    papers = {
+        paper: {entry.name: list(judge(*entry.name[:2], entry.rows.get(track, {}))) for entry in entries}
+        for paper, judge, track in PAPERS
+    }
+    # One setting per benchmark, so that no task counts twice.
+    pool = {entry.name.benchmark: entry.rows.get("single") for entry in entries if entry.name.workflow == "five-role"}
+    if len(pooled := list(filter(None, pool.values()))) > 1:
+        name = Title("pooled", "five-role", f"{len(pooled)} benchmarks")
+        papers["LW2S"][name] = list(pooled_lw2s_claims(pooled))
+    return {paper: {name: found for name, found in claims.items() if found} for paper, claims in papers.items()}
+
+
+def _by_text(claims: dict[Title, list[Claim]]) -> dict[str, dict[Title, Claim]]:
+    table: dict[str, dict[Title, Claim]] = {}
+    for name, found in claims.items():
+        for claim in found:
+            table.setdefault(claim.text, {})[name] = claim
+    return table
+
+
 def generate(files: Sequence[FileName]) -> dict[str, str]:
     """The text of each generated file, by name."""
     models, branched = _survey(files)
     comparisons = {track: _compare(branched, track) for track in TRACKS}
     settings = [setting for setting in comparisons[PLOTTED].settings if not setting.unavailable]
-    entries = [_entry(setting, models[setting.setting], comparisons) for setting in settings]
+    titles = short_titles(setting.setting for setting in settings)
+    entries = [_entry(one, titles[one.setting], models[one.setting], comparisons) for one in settings]
     shown = max(entries, key=lambda entry: (entry.setting.setting == PLOTTED_SETTING, entry.setting.tasks))
     engine = Environment(loader=FileSystemLoader(HERE), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     engine.filters |= {"text": markdown_text, "percent": percent, "count": count, "interval": with_interval}
+    engine.filters |= {"by_text": _by_text, "overall": overall}
     page = engine.get_template(f"{PAGE}.jinja").render(
-        entries=entries, shown=shown, plot=PLOT, plotted=PLOTTED, verdicts=(HOLDS, FAILS, UNDECIDED)
+        entries=entries, shown=shown, plot=PLOT, plotted=PLOTTED, claims=_claims(entries)
     )
     rows = list(shown.rows[PLOTTED].values())
     figures = "; ".join(f"{row.policy} saves {percent(row.saving)}, {count(row.degradations)} worse" for row in rows)
@@ -127,12 +144,15 @@ def _compare(files: Sequence[FileName], track: Track) -> Comparison:
     return comparison
 
 
-def _entry(setting: Setting, models: list[str], comparisons: dict[Track, Comparison]) -> Entry:
-    rows = {track: [row for row in one.results if row.setting == setting.setting] for track, one in comparisons.items()}
-    rows = {track: same for track, same in rows.items() if any(row.policy.startswith("fixed:") for row in same)}
+def _entry(setting: Setting, name: Title, models: list[str], comparisons: dict[Track, Comparison]) -> Entry:
+    rows = {
+        track: [row for row in comparison.results if row.setting == setting.setting]
+        for track, comparison in comparisons.items()
+        if any(one.options for one in comparison.settings if one.setting == setting.setting)
+    }
     missing = sorted({row.policy for same in rows.values() for row in same if row.unavailable})
     available = {track: {row.policy: row for row in same if not row.unavailable} for track, same in rows.items()}
-    return Entry(setting, models, {**available}, missing)
+    return Entry(setting, name, models, {**available}, missing)
 
 
 def differences(old: str, new: str) -> list[str]:

@@ -32,7 +32,7 @@ def compare(
     with_cases: bool = False,
     progress: Callable[[str], None] = lambda work: None,
 ) -> Comparison:
-    """Replay `policies` on `traces`: by default every installed policy, on the shipped recordings.
+    """Replay `policies` on `traces`: by default every installed policy, on the shipped recordings for the track.
 
         compare("traces.jsonl", ["fixed", "lw2s"], Protocol(track="multi")).row("lw2s+certified").saving
 
@@ -47,9 +47,10 @@ def compare(
     unmatched: list[dict[str, str]] = []
     for recording in load_recordings(traces, with_tasks=with_tasks, track=protocol.track):
         forest = Forest.grow(recording.traces, protocol.track, protocol.cost)
-        setting = Setting(
-            recording.setting, recording.files, len(forest.task_ids), len(forest.traces), recording.left_out
-        )
+        if traces is None and not forest.actions:
+            continue
+        sizes, options = (len(forest.task_ids), len(forest.traces)), tuple(map(str, forest.actions))
+        setting = Setting(recording.setting, recording.files, *sizes, recording.left_out, options)
         result.settings.append(setting)
         cases = result.cases.setdefault(recording.setting, {}) if with_cases else None
         try:
@@ -59,6 +60,8 @@ def compare(
             continue
         result.results += _ranked(rows)
         unmatched.append(missing)
+    if not result.settings:
+        raise InputError(f"no installed recording has anything to leave out on the {protocol.track} track")
     if not unmatched:
         raise InputError("\n".join(setting.unavailable or "" for setting in result.settings))
     for name, message in unmatched[0].items():

@@ -8,6 +8,7 @@ from skipbench.replay.forest import END, Forest, Ints
 from skipbench.replay.metrics import task_count, task_mean
 from skipbench.replay.results import Hindsight, Step
 from skipbench.replay.scored import Outcomes
+from skipbench.traces.model import Path
 
 
 def step_values(forest: Forest) -> list[Step]:
@@ -17,23 +18,33 @@ def step_values(forest: Forest) -> list[Step]:
     effects: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
     for trace, weight in zip(forest.traces, forest.weights.tolist(), strict=True):
         full = trace.full
-        skips = {path.skipped: path.reward for path in trace.paths if not (path.exit_before or path.jump)}
-        exits = {len(path.calls): path.reward for path in trace.paths if not path.skipped}
+        skips = {path.skipped: path for path in trace.paths if not (path.exit_before or path.jump)}
+        exits = {len(path.calls): path for path in trace.paths if not path.skipped}
+        without: Path | None
+        with_it: Path | None
         for at, index in enumerate(full.calls):
             call = trace.calls[index]
             costs[call.step] += forest.cost(call)
             if (call.step,) in skips:
-                way, without, with_it = "skip", skips[call.step,], full.reward
+                way, without, with_it = "skip", skips[call.step,], full
             else:
                 way, without, with_it = "exit", exits.get(at), exits.get(at + 1)
-            if without is not None and with_it is not None:
-                effects[call.step, way][with_it < without] += weight * (with_it != without)
+                if without and with_it and _same_reply(without, with_it):
+                    # A step that only feeds later ones would seem to be worth nothing.
+                    continue
+            if without and with_it:
+                gain = (with_it.reward or 0) - (without.reward or 0)
+                effects[call.step, way][gain < 0] += weight * (gain != 0)
     steps, total = [], sum(costs.values()) or 1
     for step, cost in costs.items():
         ways = [way for way in ("skip", "exit") if (step, way) in effects]
         fixes, spoils = (round(count, 9) for count in effects[step, ways[0]]) if ways else (None, None)
         steps.append(Step(step, cost / total, fixes, spoils, ways[0] if ways else None))
     return steps
+
+
+def _same_reply(one: Path, other: Path) -> bool:
+    return one.answer_from is not None and (one.answer_from, one.response) == (other.answer_from, other.response)
 
 
 def rerun_loss(forest: Forest) -> float | None:

@@ -70,7 +70,7 @@ class Step(Struct):
     fixes: float | None
     spoils: float | None
     measured_by: str | None
-    """`skip`: against the path without it. `exit`: the answer after it against the one before."""
+    """`skip`: against the path without it. `exit`: the answer after it against the one before, if it gives one."""
 
 
 class Hindsight(Struct):
@@ -90,6 +90,8 @@ class Setting(Struct):
     traces: int
     left_out: dict[str, int]
     """Traces on which no policy is judged, by cause."""
+    options: tuple[str, ...] = ()
+    """What the traces offer to leave out on this track. With none, every policy runs every step."""
     split: dict[str, float] = {}
     full_accuracy: float | None = None
     """On the test tasks, as are the `hindsight` bounds."""

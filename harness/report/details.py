@@ -15,6 +15,7 @@ def details_of(row: Row, width: int) -> list[str]:
 
 def facts(row: Row) -> list[str]:
     texts = [
+        *filter(None, [row.note]),
         f"improved: {count(row.improved)} tasks; loss: {percent(row.loss)} of all tasks, "
         f"{percent(row.loss_of_solved)} of solved ones",
         f"change in accuracy: {span(row.accuracy_change_interval)} points",

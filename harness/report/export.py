@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skipbench.replay.results import Comparison, Row
 from skipbench.report.remarks import unit
 from skipbench.report.text import count, one_line, percent
+from skipbench.report.titles import short_titles
 
 # What a page of LaTeX's `article` class holds at a size that can still be read.
 PAGE_SETTINGS = 2
@@ -41,8 +42,11 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, comparison: Comparison) -> "Grid":
-        found = {(row.policy, row.setting): row for row in comparison.results if not row.unavailable}
-        settings = [setting.setting for setting in comparison.settings if not setting.unavailable]
+        """Beside other settings, one with nothing to leave out on the track gets no column."""
+        compared = [setting for setting in comparison.settings if not setting.unavailable]
+        settings = [setting.setting for setting in [one for one in compared if one.options] or compared]
+        results = (row for row in comparison.results if row.setting in settings and not row.unavailable)
+        found = {(row.policy, row.setting): row for row in results}
         rows = {policy: [found.get((policy, name)) for name in settings] for policy, _ in found}
         adapted = {row.policy for row in found.values() if row.adapted}
         estimated = {setting.setting for setting in comparison.settings if setting.estimated_tokens}
@@ -100,6 +104,8 @@ def as_latex(comparisons: Sequence[Comparison]) -> str:
     def text(value: str) -> str:
         return re.sub("-(?=-)", "-{}", one_line(value).translate(_LATEX))
 
+    titles = short_titles(setting.setting for comparison in comparisons for setting in comparison.settings)
+
     def figures(value: str) -> str:
         return value.replace("%", r"\%").replace("-", "$-$").replace("~", r"$\sim$")
 
@@ -111,7 +117,7 @@ def as_latex(comparisons: Sequence[Comparison]) -> str:
         yield from (rf"\begin{{tabular}}{{@{{}}l{'rr' * len(grid.settings)}@{{}}}}", r"\toprule")
         for at in range(3):
             # Benchmark, workflow and model each get a line, or the columns would not fit on a page.
-            names = (text(name.split("/", 2)[at]) for name in grid.settings)
+            names = (text(titles[name][at]) for name in grid.settings)
             yield "".join(rf" & \multicolumn{{2}}{{c}}{{{name}}}" for name in names) + r" \\"
         yield from ("Policy" + " & Saving & Worse" * len(grid.settings) + r" \\", r"\midrule")
         yield from (" & ".join(line) + r" \\" for line in _body(grid, text, figures, r"\textbf{{{}}}"))

@@ -21,6 +21,7 @@ from skipbench.report.details import facts
 from skipbench.report.export import Grid
 from skipbench.report.plots import MAX_STEPS, chart_plot, steps_plot
 from skipbench.report.text import count, percent
+from skipbench.report.titles import Title, short_titles
 from skipbench.report.tradeoff_plot import tradeoff_plot
 from skipbench.terminal import printable
 
@@ -37,23 +38,32 @@ class _View(NamedTuple):
     cases: dict[int, int] | None
     """How many were kept, by position in `rows`."""
 
+    @property
+    def leader(self) -> Row | None:
+        return next((row for row in self.rows[:1] if row.rank and row.coverage), None)
+
 
 def as_html(comparisons: Sequence[Comparison]) -> str:
     """The page for one comparison per track. Degraded tasks are listed for those made `with_cases`."""
     data, views = CaseData(), list[_View]()
+    skippable = {setting.setting for one in comparisons for setting in one.settings if setting.options}
     for comparison in comparisons:
         for setting in comparison.settings:
-            if not setting.unavailable:
+            # A track with nothing to leave out is shown only where the setting has no other.
+            if not setting.unavailable and (setting.options or setting.setting not in skippable):
                 views.append(_view(f"view-{len(views)}", comparison, setting, data))
+    every = [row for view in views for row in view.rows]
     engine = Environment(autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True)
     engine.filters |= {"percent": percent, "count": count, "facts": facts, "parts": _parts}
     script, names = _asset("page.js"), map(str, numbers())
     return engine.from_string(_asset("page.html")).render(
         views=views,
+        titles=short_titles(view.setting.setting for view in views),
+        whole_title=Title.of,
         grids=[grid for grid in map(Grid.of, comparisons) if len(grid.settings) > 1],
         skipped=dict.fromkeys(one.unavailable for each in comparisons for one in each.settings if one.unavailable),
         remarks=remarks,
-        tradeoff_plot=lambda view: Markup(tradeoff_plot(view.rows, view.protocol, name=view.id)),
+        tradeoff_plot=lambda view: Markup(tradeoff_plot(view.rows, view.protocol, name=view.id, beside=every)),
         steps_plot=lambda view: Markup(steps_plot(view.setting.steps, remarks.unit(view.protocol.cost), next(names))),
         chart_plot=lambda chart: Markup(chart_plot(chart, next(names))),
         max_steps=MAX_STEPS,

@@ -7,6 +7,8 @@ from skipbench.replay.protocol import Protocol
 from skipbench.replay.results import Comparison, Row, Setting
 from skipbench.report.text import count, percent
 
+MAX_NAMES = 6
+
 
 def about_traces(setting: Setting, protocol: Protocol) -> Iterator[str]:
     rollouts = f" in {setting.traces:,} rollouts" if setting.traces > setting.tasks else ""
@@ -18,6 +20,9 @@ def about_traces(setting: Setting, protocol: Protocol) -> Iterator[str]:
         use += f" (seeds {protocol.seed}-{last})" if protocol.repeats > 1 else f" (seed {last})"
     yield f"{setting.tasks:,} tasks{rollouts}{use}."
     yield f"Track: {protocol.track}. The full workflow scores {percent(setting.full_accuracy)} on the test tasks."
+    if not setting.options:
+        advice = " `--track multi` also allows exits and jumps." * (protocol.track == "single")
+        yield f"These traces offer nothing to leave out on this track, so every policy runs every step.{advice}"
     if protocol.repeats > 1:
         yield f"Figures are means over {protocol.repeats} splits."
     for cause, traces in setting.left_out.items():
@@ -49,7 +54,13 @@ def about_rows(setting: Setting, rows: Sequence[Row], protocol: Protocol) -> Ite
         if note := f"unavailable: {row.unavailable}" if row.unavailable else row.note:
             notes.setdefault(note, []).append(row.policy)
     for note, names in notes.items():
-        yield f"{', '.join(names)}: {note.rstrip('.')}."
+        yield f"{_listed(names)}: {note.rstrip('.')}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) <= MAX_NAMES:
+        return ", ".join(names)
+    return f"{', '.join(names[: MAX_NAMES // 2])} and {len(names) - MAX_NAMES // 2} more"
 
 
 def legend(comparison: Comparison) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """The main plot: what each policy saves against what it breaks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from skipbench.replay.entrants import CERTIFIED
@@ -17,6 +20,10 @@ from skipbench.stats.bounds import wilson_upper
 MAX_FAMILIES = 22
 """In the legend."""
 MAX_NAMED = 9
+CROWD = 16
+"""A family with more rows is drawn small, or it would hide the others."""
+MAX_DEPTH = 0.25
+"""The height of the part below zero, against that of the part above."""
 _PLACES = ((7, 6, "left"), (-7, 6, "right"), (7, -13, "left"), (-7, -13, "right"), (0, 8, "center"), (0, -15, "center"))
 
 
@@ -32,8 +39,12 @@ class Mark(NamedTuple):
 
     @property
     def family(self) -> str:
-        """A policy's rows and settings share a symbol. One from a file is named `file.py:Class`."""
-        return self.row.policy.removesuffix(CERTIFIED).rpartition(".py:")[2].partition(":")[0]
+        return _family(self.row)
+
+
+def _family(row: Row) -> str:
+    """A policy's rows and settings share a symbol. One from a file is named `file.py:Class`."""
+    return row.policy.removesuffix(CERTIFIED).rpartition(".py:")[2].partition(":")[0]
 
 
 def marks(rows: Sequence[Row]) -> list[Mark]:
@@ -51,15 +62,24 @@ def marks(rows: Sequence[Row]) -> list[Mark]:
 
 
 def tradeoff_plot(
-    rows: Sequence[Row], protocol: Protocol, *, name: str, title: str = "", description: str | None = None
+    rows: Sequence[Row],
+    protocol: Protocol,
+    *,
+    name: str,
+    beside: Sequence[Row] = (),
+    title: str = "",
+    description: str | None = None,
 ) -> str:
-    """As SVG. The symbol of `rows[N]` has the id `name-mark-N`, and its intervals `name-bars-N`."""
+    """As SVG. The symbol of `rows[N]` has the id `name-mark-N`, and its intervals `name-bars-N`.
+
+    Plots that are each given the others' rows as `beside` have the same symbol for a policy.
+    """
     shown = marks(rows)
-    symbols = _symbols(shown)
+    symbols, sizes = _symbols([*rows, *beside]), Counter(mark.family for mark in shown)
     with canvas(name, 10, 5.4) as figure:
         axes = figure.subplots()
         for mark in reversed(shown):
-            _draw(axes, mark, symbols[mark.family], name)
+            _draw(axes, mark, symbols[mark.family], name, faint=sizes[mark.family] > CROWD)
         _frame(axes, shown, protocol)
         axes.set_title(wrapped(title, 100))
         keys = {
@@ -68,7 +88,7 @@ def tradeoff_plot(
             "open: not certified": Line2D([], [], color=INK, marker="o", linestyle="", markerfacecolor="white"),
             "": Line2D([], [], linestyle=""),
         }
-        listed = [(key, Line2D([], [], linestyle="", **symbols[key])) for key in sorted(symbols)[:MAX_FAMILIES]]
+        listed = [(key, Line2D([], [], linestyle="", **symbols[key])) for key in sorted(sizes)[:MAX_FAMILIES]]
         names, handles = zip(*keys.items(), *listed, strict=True)
         figure.legend(handles, map(label, names), loc="outside right upper", labelspacing=0.4, handletextpad=0.3)
         figure.draw_without_rendering()
@@ -77,28 +97,33 @@ def tradeoff_plot(
         return svg(figure, description)
 
 
-def _symbols(shown: Sequence[Mark]) -> dict[str, dict[str, Any]]:
-    families = sorted({mark.family for mark in shown})
-    return {
+def _symbols(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
+    """The family with the most members, as that of the fixed paths, is grey: a backdrop to the others."""
+    members = Counter({row.policy.removesuffix(CERTIFIED): _family(row) for row in rows}.values())
+    symbols = {
         family: {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
-        for at, family in enumerate(families)
+        for at, family in enumerate(sorted(members))
     }
+    return symbols | {family: {"color": GREY, "marker": "o"} for family, size in members.most_common(1) if size > 2}
 
 
-def _draw(axes: Axes, mark: Mark, symbol: dict[str, Any], name: str) -> None:
+def _draw(axes: Axes, mark: Mark, symbol: dict[str, Any], name: str, *, faint: bool) -> None:
     certified, gap = mark.row.rank is not None, float("nan")
     xs, ys = [*mark.harm_interval, gap, mark.harm, mark.harm], [mark.saving, mark.saving, gap, *mark.saving_interval]
-    axes.plot(xs, ys, color=symbol["color"], linewidth=1, alpha=0.3, gid=f"{name}-bars-{mark.number}")
-    look = {"markerfacecolor": symbol["color"] if certified else "white", "markeredgewidth": 1.3, **symbol}
-    axes.plot(mark.harm, mark.saving, markersize=6.5, zorder=3 + certified, gid=f"{name}-mark-{mark.number}", **look)
+    axes.plot(
+        xs, ys, color=symbol["color"], linewidth=1, alpha=0.08 if faint else 0.3, gid=f"{name}-bars-{mark.number}"
+    )
+    look = {"markerfacecolor": symbol["color"] if certified else "white", **symbol}
+    look |= {"markersize": 6.5, "markeredgewidth": 1.3, "zorder": 3 + certified}
+    look |= {"markersize": 4, "markeredgewidth": 0.9, "zorder": 2.8} if faint else {}
+    axes.plot(mark.harm, mark.saving, gid=f"{name}-mark-{mark.number}", **look)
 
 
 def _frame(axes: Axes, shown: Sequence[Mark], protocol: Protocol) -> None:
     risk = 100 * protocol.risk
     right = 1.04 * max([1.4 * risk, *(mark.harm_interval[1] for mark in shown)])
-    ends = [0, 5, *(end for mark in shown for end in mark.saving_interval)]
-    margin = 0.06 * (max(ends) - min(ends))
-    axes.set(xlim=(-0.02 * right, right), ylim=(min(ends) - margin, max(ends) + 2 * margin))
+    axes.set_xlim(-0.02 * right, right)
+    squeezed = _scale_savings(axes, [0, 5, *(end for mark in shown for end in mark.saving_interval)])
     axes.axvspan(-right, risk, color=GREEN, alpha=0.05, linewidth=0)
     axes.axvline(risk, color=RED, linewidth=1, linestyle=(0, (5, 3)))
     axes.axhline(0, color=GREY, linewidth=0.8)
@@ -108,8 +133,24 @@ def _frame(axes: Axes, shown: Sequence[Mark], protocol: Protocol) -> None:
         abs(mark.harm - 100 * (mark.row.degradations or 0) / (mark.row.tasks or 1)) < 0.1 for mark in shown
     )
     harm = "Successes given up" if protocol.track == "abort" else "Tasks degraded" if all_or_nothing else "Reward lost"
-    axes.set(xlabel=f"{harm} (%)", ylabel=f"Net saving of {unit(protocol.cost)} (%)")
+    saving = f"Net saving of {unit(protocol.cost)} (%)" + ", compressed below zero" * squeezed
+    axes.set(xlabel=f"{harm} (%)", ylabel=saving)
     axes.grid()
+
+
+def _scale_savings(axes: Axes, ends: Sequence[float]) -> bool:
+    """Whether losses were compressed. One policy whose own calls cost much would otherwise flatten all the rest."""
+    low, high = min(ends), max(ends)
+    squeeze = max(-low / (MAX_DEPTH * high), 1)
+    margin = 0.06 * (high - low / squeeze)
+    if squeeze > 1:
+        there, back = (lambda y: np.maximum(y, y / squeeze)), (lambda y: np.minimum(y, y * squeeze))
+        axes.set_yscale("function", functions=(there, back))
+        below, above = (MaxNLocator(bins, steps=[1, 2, 5, 10]) for bins in (3, 8))
+        axes.set_yticks(np.union1d(below.tick_values(low, 0), above.tick_values(0, 1.12 * high)))
+        axes.axhspan(2 * low - margin * squeeze, 0, color=GREY, alpha=0.08, linewidth=0)
+    axes.set_ylim(low - margin * squeeze, high + 2 * margin)
+    return squeeze > 1
 
 
 def _name_best(axes: Axes, shown: Sequence[Mark], symbols: dict[str, dict[str, Any]]) -> None:

@@ -126,6 +126,8 @@ def test_shipped_recordings_are_the_default_and_say_what_they_lack(tmp_path, mon
         return replace(trace, task=None, calls=tuple(replace(call, estimated=True) for call in trace.calls))
 
     write_jsonl(tmp_path / "some_recordings" / "one.jsonl.gz", map(shipped, TRACES[:30]))
+    exits_only = [replace(t, model="exits", paths=tuple(p for p in t.paths if not p.skipped)) for t in TRACES[:30]]
+    write_jsonl(tmp_path / "some_recordings" / "two.jsonl.gz", exits_only)
     (tmp_path / "some_recordings" / "__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
     real, entries = plugins.installed, {"some": EntryPoint("some", "some_recordings", "")}
@@ -133,6 +135,7 @@ def test_shipped_recordings_are_the_default_and_say_what_they_lack(tmp_path, mon
     monkeypatch.setattr(withhold, "with_tasks", lambda traces: [replace(trace, task="text") for trace in traces])
     text = run("--policy", "full").stdout
     assert "outputs alone" in text and "estimated" in text and "~0.0%" in text
+    assert "/exits" not in text and "/exits" in run("--policy", "full", "--track", "multi").stdout
     assert "outputs alone" not in run("--policy", "full", "--with-tasks").stdout
 
 

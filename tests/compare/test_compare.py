@@ -245,6 +245,19 @@ def test_each_step_is_credited_and_hindsight_bounds_every_lossless_policy():
     assert (equal.name, equal.saving) == ("verifier = summarizer", result.row("fixed:skip:summarizer").saving)
 
 
+def test_a_step_that_only_feeds_later_ones_is_not_measured_by_exits():
+    def exits_only(trace):
+        def named(path):
+            return replace(path, answer_from=trace.calls[path.calls[-1]].step.replace("executor_2", "executor_1"))
+
+        return replace(trace, paths=tuple(named(path) for path in trace.paths if not path.skipped))
+
+    result = compare(list(map(exits_only, TRACES)), ["fixed"], Protocol("multi", all_tasks=True))
+    steps = {step.step: (step.fixes, step.measured_by) for step in result.settings[0].steps}
+    hard = result.row("fixed:exit:verifier").degradations
+    assert (steps["executor_2"], steps["verifier"], steps["summarizer"]) == ((None, None), (hard, "exit"), (0, "exit"))
+
+
 def test_settings_are_judged_apart_and_a_small_one_stops_no_other():
     code, choice = five_role_traces(50, domain="code"), five_role_traces(5, domain="choice")
     result = compare(TRACES + code + choice, ["consensus"])

@@ -12,6 +12,7 @@ from skipbench.contracts.policy import Study
 from skipbench.jsonl import write_jsonl
 from skipbench.replay.compare import Protocol, compare
 from skipbench.report import case_data
+from skipbench.report.export import as_markdown
 from skipbench.report.leaderboard import render
 from skipbench.report.page import as_html
 from support.browser import chromium, opened
@@ -49,7 +50,9 @@ def saved(folder, *comparisons):
 def test_the_leaderboard_has_the_json_s_figures_and_sorts(browser, report):
     file, rows = report
     with opened(browser, file) as page:
-        view = page.locator("article:visible")
+        page.locator("nav a[href='#view-0']").click()
+        view = page.locator("#view-0")
+        view.wait_for()
         names = view.locator(".board summary")
         assert names.all_inner_texts() == [row["policy"] for row in rows]
         for row, text in zip(rows, view.locator(".board tbody tr").all_inner_texts(), strict=True):
@@ -67,6 +70,7 @@ def test_the_leaderboard_has_the_json_s_figures_and_sorts(browser, report):
 def test_the_plot_puts_each_row_on_its_side_of_the_risk_limit(browser, report):
     file, rows = report
     with opened(browser, file) as page:
+        page.locator("nav a[href='#view-0']").click()
         limit = page.locator("article:visible svg text", has_text="risk limit 5%").bounding_box()["x"]
         boxes = [page.locator(f"#view-0-mark-{at}").bounding_box() for at in range(len(rows))]
         assert [box["x"] > limit for box in boxes] == [row["loss"] > 0.05 for row in rows]
@@ -90,7 +94,44 @@ def test_each_setting_and_track_has_a_view_that_fits_a_phone(browser, report):
             titles.add(page.locator(f"{link.get_attribute('href')}:visible h1").inner_text())
             assert page.locator("article:visible").count() == 1
             assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        assert len(titles) == 5 and "planted-code/five-role/generated multi track" in titles
+        assert len(titles) == 5 and "planted-code, five-role: multi track\ngenerated" in titles
+
+
+def test_many_settings_open_on_an_overview_that_fits_a_laptop(browser, tmp_path):
+    model = "a-publisher/a-model-4.0-350m+verifier=another/Other-2-0425-1B-Instruct"
+    traces = [replace(trace, benchmark=f"set-{at}", model=model) for at in range(6) for trace in TRACES[:60]]
+    with opened(browser, saved(tmp_path, compare(traces, ["fixed"], Protocol(all_tasks=True)))) as page:
+        assert page.locator("article:visible h1").inner_text() == "All settings"
+        assert page.locator(".leaders tbody tr", has_text="fixed:skip:").count() == 6
+        assert "a-model-4.0-350m+verifier=Other-2" in page.locator(".grid thead").inner_text()
+        assert page.locator("#overview .scroll").evaluate_all("all => all.every(x => x.scrollWidth <= x.clientWidth)")
+
+
+def test_a_track_with_nothing_to_leave_out_says_so_or_gives_way_to_one_that_has():
+    def exits_only(trace):
+        return replace(trace, model="exits", paths=tuple(path for path in trace.paths if not path.skipped))
+
+    traces = [*TRACES[:60], *map(exits_only, TRACES[:60])]
+    single, multi = (compare(traces, ["consensus"], Protocol(track)) for track in ("single", "multi"))
+    assert (
+        render(single, width=200).count("offer nothing to leave out") == as_html([single]).count("offer nothing") == 1
+    )
+    page = as_html([single, multi])
+    assert page.count('<article id="view-') == 3 and "offer nothing" not in page
+    assert "exits" not in as_markdown([single]) and "exits" in as_markdown([multi])
+
+
+def test_a_policy_keeps_its_symbol_and_a_costly_one_does_not_flatten_the_plot(browser, tmp_path):
+    both, alone = (compare(TRACES, names, Protocol()) for names in (["consensus", "fixed"], ["fixed"]))
+    costly = both.results.index(both.row("consensus"))
+    both.results[costly] = replace(both.results[costly], saving=-3.0, saving_interval=(-3.1, -2.9))
+    with opened(browser, saved(tmp_path, both, alone)) as page:
+        looks = {page.locator(f"#view-{at}-mark-0 use").get_attribute("style") for at in (0, 1)}
+        assert both.results[0].policy == alone.results[0].policy and len(looks) == 1
+        top, bottom = (page.locator(f"#view-0-mark-{at}").bounding_box()["y"] for at in (0, costly))
+        zero = page.locator("#view-0 .tradeoff [id^=ytick] text").get_by_text("0", exact=True).bounding_box()["y"]
+        assert 0 < bottom - zero < (zero - top) / 2
+        assert ["compressed" in page.locator(f"#view-{at} .tradeoff").text_content() for at in (0, 1)] == [True, False]
 
 
 def test_a_degraded_task_shows_both_paths_and_the_decisions(browser, report):

@@ -116,3 +116,26 @@ def test_verdicts_follow_the_figures(generator, rows, claim, verdict):
     setting = "mbpp", "five-role", {row.policy: row for row in rows}
     claims = [*generator.lw2s_claims(*setting), *generator.las_claims(*setting)]
     assert next((one.verdict for one in claims if one.text.startswith(claim)), None) == verdict
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "always", "somewhere"),
+    [
+        (["holds", "undecided"], "holds", "holds"),
+        (["holds", "does not hold"], "mixed", "holds"),
+        (["does not hold", "undecided"], "does not hold", "undecided"),
+        (["does not hold"], "does not hold", "does not hold"),
+        (["undecided"], "undecided", "undecided"),
+    ],
+)
+def test_the_overall_verdict_follows_what_the_paper_claims(generator, verdicts, always, somewhere):
+    for anywhere, expected in ((False, always), (True, somewhere)):
+        assert generator.overall([generator.Claim("", "", "", one, anywhere) for one in verdicts]) == expected
+
+
+def test_pooling_decides_what_no_setting_can_and_leaves_out_a_router_that_one_lacks(generator):
+    one = {"lw2s": row("lw2s", 0.3, 0, tasks=200), "graphplanner": row("graphplanner", 0.3, 5, tasks=200)}
+    settings = [one | {"automix": row("automix", 0.3, 50, tasks=200)}, one, one]
+    assert [claim.verdict for claim in generator.pooled_lw2s_claims([one])] == ["undecided"] * 2
+    harm, router = generator.pooled_lw2s_claims(settings)
+    assert (harm.verdict, router.verdict) == ("holds", "holds") and "15 of 600" in router.ours

@@ -11,7 +11,7 @@ import msgspec
 
 from skipbench import plugins
 from skipbench.contracts.benchmark import Benchmark, Grade, Task
-from skipbench.cores import core_count
+from skipbench.cores import grader_threads
 from skipbench.errors import InputError
 from skipbench.jsonl import read_jsonl
 
@@ -97,8 +97,7 @@ def _grade_all(rows: Sequence[tuple[str, Row]], sandbox: str | None) -> list[Gra
             benchmark.prepare()
         if len(jobs) < 2:
             return _run(jobs)
-        # Threads only wait for other processes, so with two a core none of those goes idle.
-        threads = max(2 * core_count(), SANDBOX_THREADS if sandboxed else 0)
+        threads = max(grader_threads(), SANDBOX_THREADS if sandboxed else 0)
         size = 1 if sandboxed else min(MAX_BATCH, len(jobs) // threads + 1)
         pool = ThreadPoolExecutor(threads)
         cleanup.callback(pool.shutdown, cancel_futures=True)

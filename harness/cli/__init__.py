@@ -1,18 +1,16 @@
 """The command line. Each command lives in the module of its name and imports its work only when it runs."""
 
-import gc
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
+from skipbench.collector import rare_collections
 from skipbench.errors import SkipbenchError
 
 COMMANDS = ("compare", "record", "consult", "hidden", "regrade", "withhold", "grade", "import", "fit", "check", "list")
 INTERRUPTED = 130
-# With Python's default, the cycle collector takes a fifth of a recording's CPU time.
-OBJECTS_PER_COLLECTION = 20_000
 
 
 class _Commands(click.Group):
@@ -27,7 +25,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with rare_collections():
+                return super().invoke(ctx)
         except SkipbenchError as error:
             from skipbench.terminal import note
 
@@ -41,4 +40,3 @@ class _Commands(click.Group):
 @click.version_option(package_name="skipbench")
 def main() -> None:
     """Find out which steps of a multi-agent LLM workflow can be skipped."""
-    gc.set_threshold(OBJECTS_PER_COLLECTION)

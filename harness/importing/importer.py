@@ -10,7 +10,7 @@ from functools import partial
 from typing import get_args
 
 from skipbench.contracts.benchmark import Benchmark, Task
-from skipbench.cores import core_count
+from skipbench.cores import grader_threads
 from skipbench.errors import InputError
 from skipbench.importing.calls import Reads, as_calls
 from skipbench.importing.exits import Answer, graded_paths, is_among, with_answers
@@ -131,7 +131,7 @@ def _summary(runs: Sequence[Run], graders: Graders | None, rules: _Rules) -> Sum
         # Threads only help while they wait for a sandbox.
         if benchmark and any(task and task.tests for task in tasks):
             benchmark.prepare()
-            pool = ThreadPoolExecutor(2 * core_count())
+            pool = ThreadPoolExecutor(grader_threads())
             cleanup.callback(pool.shutdown, cancel_futures=True)
             traces = list(pool.map(convert, usable, tasks))
         else:

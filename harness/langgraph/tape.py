@@ -11,6 +11,7 @@ import msgspec
 
 from skipbench.digest import digest
 from skipbench.errors import InputError
+from skipbench.jsonl import encode_line
 from skipbench.langgraph.messages import Reply
 from skipbench.recording import journal
 from skipbench.traces.model import ToolUse, Trace
@@ -52,7 +53,7 @@ class ModelReplies:
     def keep(self, key: str, result: Any, owner: Owner) -> None:
         if self._path:
             with self._lock:
-                journal.append(self._path, _Entry(key, result, owner))
+                journal.append(self._path, encode_line(_Entry(key, result, owner)))
 
     def discard(self, traces: Iterable[Trace]) -> None:
         """Remove the file, unless an earlier run with a higher limit left replies that `traces` lack."""

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from skipbench.atomic import is_stream
 from skipbench.errors import InfrastructureError, InputError, TaskFailedError
-from skipbench.jsonl import MAX_LINE_CHARS, encode_line, read_jsonl
+from skipbench.jsonl import MAX_LINE_CHARS, read_jsonl
 
 T = TypeVar("T")
 
@@ -42,8 +42,7 @@ def sole_writer(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def append(path: Path, row: Any) -> None:
-    line = encode_line(row)
+def append(path: Path, line: bytes) -> None:
     if len(line) > MAX_LINE_CHARS:
         raise TaskFailedError(f"{path}: a line of {len(line):,} bytes could not be read back, so it is not stored")
     try:

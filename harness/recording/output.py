@@ -26,11 +26,12 @@ class Output:
             self.rewrite()
 
     def add(self, trace: Trace) -> None:
+        line = encode_line(trace)
         try:
-            decode_trace(encode_line(trace))
+            decode_trace(line)
         except (msgspec.DecodeError, InputError) as error:
             raise TaskFailedError(f"its trace could not be read back, so it is not stored: {error}") from None
-        journal.append(self._journal, trace)
+        journal.append(self._journal, line)
         self.traces[trace.key] = trace
 
     def rewrite(self) -> None:

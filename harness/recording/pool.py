@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from skipbench.collector import rare_collections
 from skipbench.errors import InfrastructureError, TaskFailedError
 from skipbench.terminal import note
 
@@ -52,7 +53,7 @@ async def work_through(
 
     if not items:
         return failures
-    with _Bar(label, len(items), workers) as bar:
+    with rare_collections(), _Bar(label, len(items), workers) as bar:
         try:
             async with asyncio.TaskGroup() as group:
                 for lane in range(min(workers, len(items))):

@@ -1,13 +1,15 @@
 """`regrade`: today's grader on a recording's text, with no model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from skipbench.contracts.benchmark import Benchmark, Task
-from skipbench.cores import core_count
+from skipbench.cores import grader_threads
 from skipbench.errors import InfrastructureError, InputError
+from skipbench.hidden.store import copy_states
 from skipbench.jsonl import write_jsonl
 from skipbench.recording.journal import sole_writer
 from skipbench.recording.marking import Marker
@@ -32,8 +34,8 @@ def regrade(
 ) -> Regraded:
     """Write `file` to `output`, which may be the same, with fresh signals, rewards and tiers.
 
-    Which reply each path ended on is part of the recording and stays. `benchmark` stands in for the one that the
-    traces name.
+    Hidden states go with it. Which reply each path ended on is part of the recording and stays. `benchmark` stands in
+    for the one that the traces name.
     """
     with sole_writer(Path(output)):
         old = read_traces(file)
@@ -41,19 +43,26 @@ def regrade(
         usable = [trace for trace in old if not trace.failed]
         for grader, pairs in with_benchmarks(usable, benchmark=benchmark, sandbox=sandbox):
             grader.prepare()
-
-            async def update(pair: tuple[form.Trace, Task], grader: Benchmark = grader) -> None:
-                new[pair[0].key] = await _regraded(*pair, grader)
-
-            if failures := run_to_end(work_through("regrading", pairs, update, workers=2 * core_count())):
-                raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
+            new |= {trace.key: trace for trace in run_to_end(_all_regraded(pairs, grader))}
             settings = {trace.setting for trace, _ in pairs}
             for key, trace in new.items():
                 if trace.setting in settings and trace.recipe:
                     new[key] = replace(trace, recipe=replace(trace.recipe, grader=grader.version))
         write_jsonl(Path(output), new.values())
+        copy_states(Path(file), Path(output), ((trace, new[trace.key]) for trace in old))
     changed = [trace.task_id for trace in old if _rewards(trace) != _rewards(new[trace.key])]
     return Regraded(list(new.values()), list(dict.fromkeys(changed)))
+
+
+async def _all_regraded(pairs: Sequence[tuple[form.Trace, Task]], benchmark: Benchmark) -> list[form.Trace]:
+    done = []
+
+    async def update(pair: tuple[form.Trace, Task]) -> None:
+        done.append(await _regraded(*pair, benchmark))
+
+    if failures := await work_through("regrading", pairs, update, workers=grader_threads()):
+        raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
+    return done
 
 
 async def _regraded(stored: form.Trace, task: Task, benchmark: Benchmark) -> form.Trace:

@@ -9,6 +9,7 @@ import msgspec
 from skipbench.backends.routing import current_task
 from skipbench.contracts.backend import Backend, Completion, Request
 from skipbench.digest import digest
+from skipbench.jsonl import encode_line
 from skipbench.recording import journal
 from skipbench.recording.models import Models
 from skipbench.traces.model import Trace
@@ -39,7 +40,7 @@ class Replies:
             return self._kept.pop(key)
         current_task.set(task_id)
         completion = await self.models.complete(backend, request, key)
-        journal.append(self._path, _Entry(key, completion, (task_id, rollout)))
+        journal.append(self._path, encode_line(_Entry(key, completion, (task_id, rollout))))
         # Lets a cancellation land here, with the reply safe, and other tasks go on if the back end never waits.
         await asyncio.sleep(0)
         return completion

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -58,3 +59,13 @@ def test_the_time_left_allows_for_the_tasks_under_way(monkeypatch):
     assert len(estimates) > 10
     # Right to within the length of one task.
     assert max(abs(at + left - minute) for at, left in estimates) < 10
+
+
+def test_the_collector_is_held_back_only_while_the_work_lasts():
+    before, during = gc.get_threshold(), []
+
+    async def work(item):
+        during.append(gc.get_threshold()[0])
+
+    asyncio.run(pool.work_through("working", [1], work, workers=1))
+    assert during[0] > before[0] and gc.get_threshold() == before

@@ -3,6 +3,7 @@
 import os
 from importlib.metadata import EntryPoint
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -12,6 +13,7 @@ from skipbench import plugins
 from skipbench.cli import main
 from skipbench.contracts.workflow import workflow
 from skipbench.errors import InputError
+from skipbench.hidden.store import States, read_states, state_key, states_file, write_states
 from skipbench.jsonl import write_jsonl
 from skipbench.recording.models import Model
 from skipbench.recording.recorder import Plan, record
@@ -94,6 +96,14 @@ def test_a_short_line_of_the_task_is_withheld_too():
     trace = Trace(1, "t", 0, "b", "w", "m", task, (Call("a", reply, 1, 1),), (Path((0,), 1),))
     assert withhold(trace).calls[0].text == "def twice(x): ...\n⟦11:31⟧\n"
     assert restore(withhold(trace), task).calls == trace.calls
+
+
+def test_hidden_states_follow_a_regraded_copy(record_cli, output, tmp_path):
+    record_cli("--limit", 2)
+    keys = {state_key(trace, call) for trace in read_traces(output) for call in trace.calls}
+    write_states(states_file(output), States("m", (1,), dict.fromkeys(keys, np.ones((1, 4), np.float16))))
+    regrade(output, tmp_path / "copy.jsonl", benchmark=sums.Lenient())
+    assert set(read_states(states_file(tmp_path / "copy.jsonl")).rows) == keys
 
 
 def test_a_path_that_ended_with_no_answer_gains_none_by_regrading(server, output):

@@ -8,6 +8,7 @@ from skipbench.benchmarks.parsers.boxes import boxes, final_box
 from skipbench.benchmarks.parsers.equivalence import equivalent
 from skipbench.benchmarks.parsers.latex import normalise
 from skipbench.benchmarks.parsers.math_reply import final_formula, stated_formula
+from skipbench.benchmarks.parsers.restating import asked_for
 from skipbench.benchmarks.parsers.statements import completed
 from skipbench.benchmarks.parsers.workers import LimitError
 from skipbench.contracts.benchmark import Benchmark, Grade, Task
@@ -33,6 +34,7 @@ class MATH(Benchmark):
     """
 
     domain = "math"
+    version = "2"
     instruction = r"End with the final answer in \boxed{}."
 
     def tasks(self) -> Iterator[Task]:
@@ -67,6 +69,8 @@ class MATH(Benchmark):
         if not task.gold:
             raise InputError("the task has no gold")
         golds = [_boxed(task.gold) or task.gold, *_alternatives(task)]
+        if answer in asked_for(task.text) and answer not in map(normalise, golds):
+            return Grade(0.0, "wrong", reason="it repeats the question")
         try:
             return any(equivalent(gold, answer) for gold in golds)
         except LimitError as error:

@@ -37,6 +37,7 @@ _CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so|answer|conclusion|finall
 _SUBJECT = re.compile(r" ?(?:is|are) (?:the|our) (?:only |final |correct )?(?:answer|solution|result)")
 _PREDICATE = re.compile(r"\b(?:is|are|be|equals|equal to|get|simplifies to)(?: approximately| about)?:? ?\Z")
 _NAME = re.compile(r"(?:\$|\\\( ?)(?:[a-zA-Z]|[A-Z]+|[a-z]\([a-z]\))[.,]?(?:\$| ?\\\))")
+_CLOSING_NAME = re.compile(r" is \**([A-Z][a-z]+)\**\Z")
 _ALTERNATIVE = re.compile(r"(\S+) or (\d*\.\d+)")
 
 
@@ -61,7 +62,7 @@ def stated_formula(text: str) -> str | None:
 
 
 def final_formula(text: str) -> str | None:
-    """The stated answer or, failing that, the main formula of the closing sentence or of the last conclusion."""
+    """The stated answer, else the main formula of the closing sentence or the last conclusion, else a closing name."""
     if (answer := stated_formula(text)) or final_box(text):
         return answer
     sentences = closing_sentences(text)
@@ -72,7 +73,8 @@ def final_formula(text: str) -> str | None:
     for index, sentence in enumerate(closing_sentences(_on_one_line("\n".join(reversed(sentences))))):
         if (index == 0 or _CONCLUSION.search(sentence)) and (answer := _main_formula(sentence)):
             return answer
-    return None
+    name = _CLOSING_NAME.search(sentences[0])
+    return name[1] if name else None
 
 
 def _main_formula(sentence: str) -> str | None:

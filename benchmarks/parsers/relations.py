@@ -7,7 +7,8 @@ from skipbench.benchmarks.parsers.structure import INFINITY, MINUS_INFINITY, Sha
 
 _FLIPPED = {"<": ">", ">": "<", r"\le": r"\ge", r"\ge": r"\le"}
 _SYMBOL = rf"(?:[a-zA-Z]|\\(?:{GREEK}))(?:_(?:\w|\{{[^{{}}]*\}}))?"
-_VARIABLE = re.compile(rf"{_SYMBOL}(?:(?:\^\{{-1\}}|')?\([^()]*\))?")
+# `x`, `f(2)`, `g(f^{-1}(2))`
+_VARIABLE = re.compile(rf"{_SYMBOL}|(?:{_SYMBOL}(?:\^\{{-1\}}|')?\()++[^()]*\)+")
 # A quantity that a problem may ask for: `AB`, `m\angle C`, `\cos x`, `Area`, `a+b`.
 _QUANTITY = re.compile(
     rf"m?\\(?:angle|triangle) ?[A-Z]+|\[[A-Z]+\]|\\(?:overline|vec)\{{[a-zA-Z]+\}}|[a-zA-Z ]+|{_SYMBOL}(?:\+{_SYMBOL})+"

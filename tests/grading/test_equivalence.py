@@ -234,6 +234,7 @@ a_1+a_2 ¦ a_{2} + a_{1}
 \sec^2 \theta ¦ 1 + \tan^2(\theta)
 \cot x ¦ \frac{\cos x}{\sin x}
 2x+1 ¦ f(x) = 1 + 2x
+4 ¦ g(f^{-1}(9)) = 4
 y = 2x+1 ¦ 1 + 2x
 y = 2x+1 ¦ 4x - 2y + 2 = 0
 x^2+y^2=4 ¦ \frac{x^2}{4} + \frac{y^2}{4} = 1

@@ -11,6 +11,8 @@ from skipbench.reasoning import without_reasoning
 TASK = Task("t", "", choices=("Copper", "Vitamin A", "A noble gas", "None of these"))
 
 MATH_REPLIES = [
+    ("So the tallest of them is **Noor**.", "Noor"),
+    ("So the work is done.", None),
     (r"\boxed{\frac{1}{\sqrt{2}}}", r"\frac{1}{\sqrt{2}}"),
     (r"\boxed {14}", "14"),
     ("\\boxed{\u22128}", "-8"),
@@ -274,6 +276,21 @@ def test_mmlu(reply, answer):
 @pytest.mark.parametrize(("benchmark_type", "reply", "answer"), CUT_OFF)
 def test_a_cut_off_reply_needs_an_explicit_complete_answer(benchmark_type, reply, answer):
     assert benchmark_type().answer(reply, TASK, truncated=True) == answer
+
+
+@pytest.mark.parametrize(
+    ("problem", "gold", "answer", "reward"),
+    [
+        (r"Simplify $\sqrt{75}$.", r"5\sqrt3", r"\sqrt{75}", 0),
+        (r"Simplify $\sqrt{75}$.", r"5\sqrt3", r"\sqrt{3} \cdot 5", 1),
+        ("Evaluate the expression:\n\\[ 2^5 + 3. \\]", "35", "2^{5}+3", 0),
+        (r"What is the value of $$\dbinom{7}{2}$$?", "21", r"\binom72", 0),
+        (r"Simplify $\sqrt{7}$ if you can.", r"\sqrt7", r"\sqrt{7}", 1),
+        (r"A square has side $\sqrt{8}$. How long is a side of its mirror image?", r"2\sqrt2", r"\sqrt8", 1),
+    ],
+)
+def test_repeating_the_question_is_no_solution(problem, gold, answer, reward):
+    assert MATH().grade(rf"\boxed{{{answer}}}", Task("t", problem, gold=gold)).reward == reward
 
 
 def test_millions_count_as_the_question_counts_them():

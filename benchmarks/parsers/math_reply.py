@@ -34,7 +34,9 @@ _REMARK = re.compile(
     r"|reasonable|given|that|this|it|the|we|I|is)\b"
 )
 _CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so|answer|conclusion|finally)\b", re.IGNORECASE)
-_SUBJECT = re.compile(r" ?(?:is|are) (?:the|our) (?:only |final |correct )?(?:answer|solution|result)")
+_SUBJECT = re.compile(
+    r" ?(?:(?:is|are) (?:the|our) (?:only |final |correct )?(?:answer|solution|result)|(?:different |distinct )?ways\b)"
+)
 _PREDICATE = re.compile(r"\b(?:is|are|be|equals|equal to|get|simplifies to)(?: approximately| about)?:? ?\Z")
 _NAME = re.compile(r"(?:\$|\\\( ?)(?:[a-zA-Z]|[A-Z]+|[a-z]\([a-z]\))[.,]?(?:\$| ?\\\))")
 _CLOSING_NAME = re.compile(r" is \**([A-Z][a-z]+)\**\Z")

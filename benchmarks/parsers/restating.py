@@ -6,7 +6,8 @@ from skipbench.benchmarks.parsers.latex import MAX_ANSWER_CHARS, normalise
 
 _FORMULA = rf".{{1,{MAX_ANSWER_CHARS}}}?"
 _ASKED_FOR = re.compile(
-    r"\b(?:simplify|evaluate|compute|calculate|find|express|write|factor|expand|denominator|what is|value of)"
+    r"\b(?:(?:simplify|evaluat|comput|calculat|determin|find|express|writ|factor|expand)(?:e|ing)?"
+    r"|denominator|what is|value of)"
     r"(?: of| and simplify| completely| the(?: following)?(?: expression| product| sum)?)?[:\s]{1,8}"
     rf"(?:\$\$?({_FORMULA})\$|\\\[({_FORMULA})\\\]|\\\(({_FORMULA})\\\))",
     re.IGNORECASE | re.DOTALL,

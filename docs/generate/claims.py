@@ -117,7 +117,8 @@ def _router_claims(lw2s: Row, rows: Rows) -> Iterator[Claim]:
         if variants := [rows[name] for name in names if name in rows]:
             # The variant that is kindest to the router.
             row = min(variants, key=lambda row: row.degradations or 0)
-            ours = f"`{row.policy}`: {_worse(row)}; `lw2s`: {count(lw2s.degradations)}"
+            harm = _worse(row) if row.coverage else "leaves out no step"
+            ours = f"`{row.policy}`: {harm}; `lw2s`: {count(lw2s.degradations)}"
             verdict = above(degraded_share(row), degraded_share(lw2s)) if row.coverage else FAILS
             text = f"{router} degrades more tasks than LW2S"
             yield Claim(text, "in at least one setting", ours, verdict, somewhere=True)
@@ -130,7 +131,8 @@ def las_claims(benchmark: str, workflow: str, rows: Rows) -> Iterator[Claim]:
         return
     # A saving depends on how many calls there are to leave out, so only the paper's own workflow must match it.
     yield from _saving_claims("LAS", row, LAS_SAVING.get(benchmark) if workflow == "las" else None, "37.4% to 63.4%")
-    if not row.coverage:
+    # Accuracy is easy to keep where nothing is saved.
+    if above(row.saving_interval, (0, 0)) != HOLDS:
         return
     verdict = at_least(row.accuracy_change_interval, -LAS_ACCURACY_LOSS)
     yield Claim("LAS loses at most 1.4 points of accuracy", "-0.5 to -1.4 points", _change(row), verdict)

@@ -52,6 +52,10 @@ class Entry:
     def title(self) -> str:
         return ", ".join(self.name)
 
+    @property
+    def skippable(self) -> list[str]:
+        return [option.removeprefix("skip:") for option in self.setting.options if option.startswith("skip:")]
+
     def best(self, track: Track, *, fixed: bool) -> Row | None:
         """The certified row that saves most, among the fixed paths or among the policies that read the task."""
         rows = (row for row in self.rows[track].values() if row.rank and row.coverage)
@@ -138,8 +142,9 @@ def _compare(files: Sequence[FileName], track: Track) -> Comparison:
     names = [entrant.name for entrant in entrants(None, track) if entrant.name in own]
     with status_line() as show:
         comparison = compare(files, names, Protocol(track), with_tasks=True, progress=show)
+    skippable = {setting.setting for setting in comparison.settings if setting.options}
     for row in comparison.results:
-        if row.unavailable:
+        if row.unavailable and row.setting in skippable:
             note(f"no result for {row.policy} on {row.setting}, {track} track: {row.unavailable}")
     return comparison
 

@@ -108,6 +108,7 @@ def row(policy, saving, worse=0, change=(0.0, 0.02), tasks=1000):
         ([row("las", -0.1)], "LAS saves tokens", "does not hold"),
         ([row("las", 0.1)], "LAS saves as much", None),
         ([row("las", 0.1, change=(-0.01, 0.01))], "LAS loses", "holds"),
+        ([row("las", 0.01, change=(-0.01, 0.01))], "LAS loses", None),
         ([row("las", 0.1), row("las-gate", 0.3, change=(-0.05, -0.01))], "The gate alone", "holds"),
         ([row("las", 0.1), row("las-scheduler", 0.3)], "The scheduler alone", "does not hold"),
     ],

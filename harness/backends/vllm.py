@@ -1,6 +1,8 @@
 """vLLM's engine inside this process, with continuous batching and prefix caching."""
 
+import gc
 import itertools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +20,8 @@ class VLLMBackend(Backend):
 
     def __init__(self, model: str, **engine_arguments: Any) -> None:
         super().__init__(model)
+        # Standard output is for results.
+        os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
         self._vllm = extra_module("vllm", extra="vllm")
         self._settings: Mapping[str, Any] = engine_arguments
         try:
@@ -74,6 +78,9 @@ class VLLMBackend(Backend):
     async def close(self) -> None:
         if self._engine is not None:
             self._engine.shutdown()
+            # Left until the interpreter exits, its destructor would end the run with a traceback.
+            self._engine = None
+            gc.collect()
 
     def _started(self) -> Any:
         """The engine, started on first use so that a finished or refused recording never waits for it."""

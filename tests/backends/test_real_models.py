@@ -111,5 +111,7 @@ def test_vllm_in_process(tmp_path):
     (tmp_path / "skipbench").symlink_to(Path(skipbench.__file__).parent)
     (tmp_path / "main.py").write_text(IN_PROCESS)
     arguments = MODEL, msgspec.json.encode(REQUESTS), tmp_path / "replies.json"
-    subprocess.run([python, tmp_path / "main.py", *arguments], check=True, timeout=600)
+    result = subprocess.run([python, tmp_path / "main.py", *arguments], capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0 and "Exception ignored" not in result.stderr, result.stderr
+    assert "INFO" not in result.stdout
     assert_conforms(msgspec.json.decode((tmp_path / "replies.json").read_bytes(), type=list[Completion]))

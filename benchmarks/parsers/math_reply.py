@@ -76,7 +76,7 @@ def final_formula(text: str) -> str | None:
         if (index == 0 or _CONCLUSION.search(sentence)) and (answer := _main_formula(sentence)):
             return answer
     name = _CLOSING_NAME.search(sentences[0])
-    return name[1] if name else None
+    return name[1] if name and not _REMARK.search(name[1].lower()) else None
 
 
 def _main_formula(sentence: str) -> str | None:

@@ -110,9 +110,8 @@ def _symbols(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
 def _draw(axes: Axes, mark: Mark, symbol: dict[str, Any], name: str, *, faint: bool) -> None:
     certified, gap = mark.row.rank is not None, float("nan")
     xs, ys = [*mark.harm_interval, gap, mark.harm, mark.harm], [mark.saving, mark.saving, gap, *mark.saving_interval]
-    axes.plot(
-        xs, ys, color=symbol["color"], linewidth=1, alpha=0.08 if faint else 0.3, gid=f"{name}-bars-{mark.number}"
-    )
+    alpha = 0.08 if faint else 0.3
+    axes.plot(xs, ys, color=symbol["color"], linewidth=1, alpha=alpha, gid=f"{name}-bars-{mark.number}")
     look = {"markerfacecolor": symbol["color"] if certified else "white", **symbol}
     look |= {"markersize": 6.5, "markeredgewidth": 1.3, "zorder": 3 + certified}
     look |= {"markersize": 4, "markeredgewidth": 0.9, "zorder": 2.8} if faint else {}

@@ -12,7 +12,7 @@ TASK = Task("t", "", choices=("Copper", "Vitamin A", "A noble gas", "None of the
 
 MATH_REPLIES = [
     ("So the tallest of them is **Noor**.", "Noor"),
-    ("So the work is done.", None),
+    ("So the work is Correct.", None),
     ("So she can pick 2 hats and 3 coats in 60 different ways.", "60"),
     (r"\boxed{\frac{1}{\sqrt{2}}}", r"\frac{1}{\sqrt{2}}"),
     (r"\boxed {14}", "14"),

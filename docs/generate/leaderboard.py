@@ -53,7 +53,7 @@ class Entry:
         return ", ".join(self.name)
 
     @property
-    def skippable(self) -> list[str]:
+    def skip_branches(self) -> list[str]:
         return [option.removeprefix("skip:") for option in self.setting.options if option.startswith("skip:")]
 
     def best(self, track: Track, *, fixed: bool) -> Row | None:
@@ -142,9 +142,8 @@ def _compare(files: Sequence[FileName], track: Track) -> Comparison:
     names = [entrant.name for entrant in entrants(None, track) if entrant.name in own]
     with status_line() as show:
         comparison = compare(files, names, Protocol(track), with_tasks=True, progress=show)
-    skippable = {setting.setting for setting in comparison.settings if setting.options}
     for row in comparison.results:
-        if row.unavailable and row.setting in skippable:
+        if row.unavailable and row.setting in comparison.skippable:
             note(f"no result for {row.policy} on {row.setting}, {track} track: {row.unavailable}")
     return comparison
 
@@ -153,7 +152,7 @@ def _entry(setting: Setting, name: Title, models: list[str], comparisons: dict[T
     rows = {
         track: [row for row in comparison.results if row.setting == setting.setting]
         for track, comparison in comparisons.items()
-        if any(one.options for one in comparison.settings if one.setting == setting.setting)
+        if setting.setting in comparison.skippable
     }
     missing = sorted({row.policy for same in rows.values() for row in same if row.unavailable})
     available = {track: {row.policy: row for row in same if not row.unavailable} for track, same in rows.items()}

@@ -1,6 +1,5 @@
 """`regrade`: today's grader on a recording's text, with no model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +42,12 @@ def regrade(
         usable = [trace for trace in old if not trace.failed]
         for grader, pairs in with_benchmarks(usable, benchmark=benchmark, sandbox=sandbox):
             grader.prepare()
-            new |= {trace.key: trace for trace in run_to_end(_all_regraded(pairs, grader))}
+
+            async def update(pair: tuple[form.Trace, Task], grader: Benchmark = grader) -> None:
+                new[pair[0].key] = await _regraded(*pair, grader)
+
+            if failures := run_to_end(work_through("regrading", pairs, update, workers=grader_threads())):
+                raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
             settings = {trace.setting for trace, _ in pairs}
             for key, trace in new.items():
                 if trace.setting in settings and trace.recipe:
@@ -52,17 +56,6 @@ def regrade(
         copy_states(Path(file), Path(output), ((trace, new[trace.key]) for trace in old))
     changed = [trace.task_id for trace in old if _rewards(trace) != _rewards(new[trace.key])]
     return Regraded(list(new.values()), list(dict.fromkeys(changed)))
-
-
-async def _all_regraded(pairs: Sequence[tuple[form.Trace, Task]], benchmark: Benchmark) -> list[form.Trace]:
-    done = []
-
-    async def update(pair: tuple[form.Trace, Task]) -> None:
-        done.append(await _regraded(*pair, benchmark))
-
-    if failures := await work_through("regrading", pairs, update, workers=grader_threads()):
-        raise InfrastructureError(f"nothing was written, as {len(failures)} tasks failed: {failures[0]}")
-    return done
 
 
 async def _regraded(stored: form.Trace, task: Task, benchmark: Benchmark) -> form.Trace:

@@ -29,10 +29,8 @@ def step_values(forest: Forest) -> list[Step]:
                 way, without, with_it = "skip", skips[call.step,], full
             else:
                 way, without, with_it = "exit", exits.get(at), exits.get(at + 1)
-                if without and with_it and _same_reply(without, with_it):
-                    # A step that only feeds later ones would seem to be worth nothing.
-                    continue
-            if without and with_it:
+            # By its exits, a step that only feeds later ones would seem to be worth nothing.
+            if without and with_it and (way == "skip" or not _same_reply(without, with_it)):
                 gain = (with_it.reward or 0) - (without.reward or 0)
                 effects[call.step, way][gain < 0] += weight * (gain != 0)
     steps, total = [], sum(costs.values()) or 1

@@ -113,6 +113,11 @@ class Comparison(Struct):
     cases: dict[str, dict[str, list[Case]]] = {}
     """By setting and row, the degraded test traces of the first split, if they were asked for. Not in the JSON."""
 
+    @property
+    def skippable(self) -> set[str]:
+        """The settings that offer something to leave out on this track."""
+        return {setting.setting for setting in self.settings if setting.options}
+
     def row(self, policy: str, setting: str | None = None) -> Row:
         """The one row of that name. Raises `KeyError` if there is none, or one in each of several settings."""
         found = [row for row in self.results if row.policy == policy and setting in (None, row.setting)]

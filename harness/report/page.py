@@ -46,7 +46,7 @@ class _View(NamedTuple):
 def as_html(comparisons: Sequence[Comparison]) -> str:
     """The page for one comparison per track. Degraded tasks are listed for those made `with_cases`."""
     data, views = CaseData(), list[_View]()
-    skippable = {setting.setting for one in comparisons for setting in one.settings if setting.options}
+    skippable = {name for comparison in comparisons for name in comparison.skippable}
     for comparison in comparisons:
         for setting in comparison.settings:
             # A track with nothing to leave out is shown only where the setting has no other.

@@ -13,7 +13,7 @@ from skipbench import plugins
 from skipbench.cli import main
 from skipbench.jsonl import encode_line, write_jsonl
 from skipbench.traces import withhold
-from support.generate import five_role_traces
+from support.generate import exits_only, five_role_traces
 from support.guides import blocks
 
 TRACES = five_role_traces(240)
@@ -126,8 +126,8 @@ def test_shipped_recordings_are_the_default_and_say_what_they_lack(tmp_path, mon
         return replace(trace, task=None, calls=tuple(replace(call, estimated=True) for call in trace.calls))
 
     write_jsonl(tmp_path / "some_recordings" / "one.jsonl.gz", map(shipped, TRACES[:30]))
-    exits_only = [replace(t, model="exits", paths=tuple(p for p in t.paths if not p.skipped)) for t in TRACES[:30]]
-    write_jsonl(tmp_path / "some_recordings" / "two.jsonl.gz", exits_only)
+    unskipped = [exits_only(trace, model="exits") for trace in TRACES[:30]]
+    write_jsonl(tmp_path / "some_recordings" / "two.jsonl.gz", unskipped)
     (tmp_path / "some_recordings" / "__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
     real, entries = plugins.installed, {"some": EntryPoint("some", "some_recordings", "")}

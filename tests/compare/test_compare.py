@@ -14,7 +14,7 @@ from skipbench.replay.cost import Cost
 from skipbench.replay.fitting import fit_policy
 from skipbench.replay.forest import Forest
 from skipbench.replay.split import split
-from support.generate import five_role_traces
+from support.generate import exits_only, five_role_traces
 from support.needs import shared
 from support.routers import with_replies
 from support.toy_policies import Asker, Confidence, Memoriser
@@ -246,13 +246,13 @@ def test_each_step_is_credited_and_hindsight_bounds_every_lossless_policy():
 
 
 def test_a_step_that_only_feeds_later_ones_is_not_measured_by_exits():
-    def exits_only(trace):
+    def with_sources(trace):
         def named(path):
             return replace(path, answer_from=trace.calls[path.calls[-1]].step.replace("executor_2", "executor_1"))
 
-        return replace(trace, paths=tuple(named(path) for path in trace.paths if not path.skipped))
+        return replace(trace, paths=tuple(map(named, exits_only(trace).paths)))
 
-    result = compare(list(map(exits_only, TRACES)), ["fixed"], Protocol("multi", all_tasks=True))
+    result = compare(list(map(with_sources, TRACES)), ["fixed"], Protocol("multi", all_tasks=True))
     steps = {step.step: (step.fixes, step.measured_by) for step in result.settings[0].steps}
     hard = result.row("fixed:exit:verifier").degradations
     assert (steps["executor_2"], steps["verifier"], steps["summarizer"]) == ((None, None), (hard, "exit"), (0, "exit"))

@@ -16,7 +16,7 @@ from skipbench.report.export import as_markdown
 from skipbench.report.leaderboard import render
 from skipbench.report.page import as_html
 from support.browser import chromium, opened
-from support.generate import five_role_traces
+from support.generate import exits_only, five_role_traces
 from support.guides import blocks
 from support.toy_policies import Confidence
 
@@ -108,10 +108,7 @@ def test_many_settings_open_on_an_overview_that_fits_a_laptop(browser, tmp_path)
 
 
 def test_a_track_with_nothing_to_leave_out_says_so_or_gives_way_to_one_that_has():
-    def exits_only(trace):
-        return replace(trace, model="exits", paths=tuple(path for path in trace.paths if not path.skipped))
-
-    traces = [*TRACES[:60], *map(exits_only, TRACES[:60])]
+    traces = [*TRACES[:60], *(exits_only(trace, model="exits") for trace in TRACES[:60])]
     single, multi = (compare(traces, ["consensus"], Protocol(track)) for track in ("single", "multi"))
     assert (
         render(single, width=200).count("offer nothing to leave out") == as_html([single]).count("offer nothing") == 1

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from skipbench import plugins
 from skipbench.jsonl import write_jsonl
 from skipbench.replay.results import Row
-from support.generate import five_role_traces
+from support.generate import exits_only, five_role_traces
 from support.needs import ROOT, need
 
 
@@ -58,11 +58,7 @@ def test_no_claim_is_judged_on_a_track_with_nothing_to_leave_out(generator, monk
     real = plugins.installed
     few = {name: real("policies")[name] for name in ("fixed", "lw2s")}
     monkeypatch.setattr(plugins, "installed", lambda group: few if group == "policies" else real(group))
-    exits_only = [
-        replace(trace, model="m-1B", paths=tuple(path for path in trace.paths if not path.skipped), planned=None)
-        for trace in five_role_traces(60)
-    ]
-    write_jsonl(tmp_path / "t.jsonl", exits_only)
+    write_jsonl(tmp_path / "t.jsonl", [exits_only(trace, model="m-1B") for trace in five_role_traces(60)])
     run(generator, tmp_path / "t.jsonl", f"--folder={tmp_path}")
     page = (tmp_path / "leaderboard.md").read_text()
     assert "The multi track" in page and "The single track" not in page and "LW2S saves" not in page

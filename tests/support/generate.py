@@ -8,6 +8,8 @@ summarizer never matter; the planner matters on hard tasks.
 
 import random
 
+from msgspec.structs import replace
+
 from skipbench.traces.model import FORMAT, Call, Path, Trace
 
 STEPS = ("planner", "executor_1", "executor_2", "verifier", "summarizer")
@@ -27,6 +29,11 @@ def five_role_traces(n, *, seed=0, domain="math", rollouts=1, hard_share=0.3, sh
         task = _Task(rng, domain, looks_hard, other_draw if shuffled else looks_hard)
         traces += [task.trace(f"task/{number}", rollout) for rollout in range(rollouts)]
     return traces
+
+
+def exits_only(trace, **changes):
+    """`trace` as if no skip had been recorded."""
+    return replace(trace, paths=tuple(path for path in trace.paths if not path.skipped), **changes)
 
 
 class _Task:

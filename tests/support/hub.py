@@ -20,7 +20,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif "/tree/" in path or "/paths-info/" in path:
             body = json.dumps(entries).encode()
         elif path.startswith("/api/datasets/"):
-            body = json.dumps({"id": "/".join(path.split("/")[3:5]), "sha": hub.commit}).encode()
+            siblings = [{"rfilename": name} for name in hub.files]
+            body = json.dumps({"id": "/".join(path.split("/")[3:5]), "sha": hub.commit, "siblings": siblings}).encode()
         self.send_response(404 if body is None else 200)
         self.send_header("X-Repo-Commit", hub.commit)
         self.send_header("ETag", hashlib.sha1(body or b"").hexdigest())

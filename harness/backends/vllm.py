@@ -85,6 +85,9 @@ class VLLMBackend(Backend):
     def _started(self) -> Any:
         """The engine, started on first use so that a finished or refused recording never waits for it."""
         if self._engine is None:
+            # vLLM's own words for this are "Device string must not be empty".
+            if not self._vllm.platforms.current_platform.device_type:
+                raise InfrastructureError("vLLM found no GPU that it can use; on a CPU, use the transformers back end")
             try:
                 self._engine = self._vllm.AsyncLLMEngine.from_engine_args(self._arguments)
             except Exception as error:

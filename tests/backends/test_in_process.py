@@ -34,6 +34,13 @@ def test_vllm_stops_the_run_only_if_its_engine_died(dead, kind):
     assert caught.type is kind
 
 
+def test_vllm_says_when_it_has_no_device():
+    backend = vllm.VLLMBackend("toy")
+    backend._vllm.platforms.current_platform.device_type = ""
+    with pytest.raises(InfrastructureError, match=r"no GPU.*transformers"):
+        asyncio.run(backend.complete(REQUEST))
+
+
 @pytest.mark.parametrize("leaver", [0, 1])
 def test_a_caller_that_gives_up_does_not_strand_its_batch(leaver):
     started, released = threading.Event(), threading.Event()

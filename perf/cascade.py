@@ -22,6 +22,7 @@ from skipbench.policies.cascade.study import TARGETS
 from skipbench.replay.forest import Forest
 from skipbench.replay.recordings import load_recordings
 from skipbench.replay.scored import Scored
+from skipbench.replay.threads import one_blas_thread
 from skipbench.stats.probe import fit_probe
 from support.episodes import promise_check
 
@@ -65,6 +66,7 @@ def time_probes(gates: Gates) -> None:
 
 @click.command()
 @click.argument("traces", required=False)
+@one_blas_thread()
 def main(traces: str | None) -> None:
     forest = Forest.grow(load_recordings(traces, track="abort")[0].traces, "abort")
     time_search(Gates(forest))
